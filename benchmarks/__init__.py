@@ -1,0 +1,1 @@
+"""Measures gpuops and its peers in one run: `python -m benchmarks --help`."""

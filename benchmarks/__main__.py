@@ -1,0 +1,121 @@
+"""Measures gpuops and its peers, prints tables, and writes the figures as JSON and as a chart."""
+
+import argparse
+import importlib.util
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from benchmarks.families import family_names, suites_of
+from benchmarks.results import Results, load
+from benchmarks.runner import Selection, run
+from benchmarks.scores import ratio
+from benchmarks.suite import EAGER, OURS
+from benchmarks.tables import as_markdown, as_text
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 1 if gpuops failed or gave a wrong result. A missed target is only reported."""
+    parser = _parser()
+    options = parser.parse_args(argv)
+    results = _load(parser, options.load) if options.load else _measure(parser, options)
+    print(as_markdown(results) if options.markdown else as_text(results))
+    if options.chart:
+        _draw_chart(results, options.chart)
+    return int(any(OURS in case.errors for suite in results.suites for case in suite.cases))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "families", nargs="*", metavar="family", help=f"{', '.join(family_names())} (default: all)"
+    )
+    for kind, example in [
+        ("suites", "embedding-backward"),
+        ("cases", "'gpt2-*' odd-width"),
+        ("contenders", "gpuops eager"),
+    ]:
+        parser.add_argument(
+            f"--{kind}", nargs="+", default=["*"], metavar="PATTERN", help=f"for example {example}"
+        )
+    parser.add_argument(
+        "--device", choices=["cuda", "cpu"], help="whose suites to run (default: cuda if present)"
+    )
+    parser.add_argument(
+        "--bandwidth",
+        type=float,
+        metavar="TB/s",
+        help="for the floors (default: the card's listed figure, or else measured)",
+    )
+    parser.add_argument(
+        "--json",
+        type=Path,
+        default=Path("build/benchmarks/results.json"),
+        help="where to write the figures (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--chart",
+        type=Path,
+        default=Path("build/benchmarks/chart.png"),
+        help="where to draw the chart, as .png or .svg (default: %(default)s)",
+    )
+    parser.add_argument("--no-chart", dest="chart", action="store_const", const=None)
+    parser.add_argument("--markdown", action="store_true", help="print the tables as Markdown")
+    parser.add_argument(
+        "--load", type=Path, metavar="JSON", help="report a saved run instead of measuring"
+    )
+    return parser
+
+
+def _load(parser: argparse.ArgumentParser, path: Path) -> Results:
+    try:
+        return load(path)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        parser.error(f"cannot read results from {path}: {error}")
+
+
+def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Results:
+    known = family_names()
+    if unknown := [family for family in options.families if family not in known]:
+        parser.error(f"no family named {', '.join(unknown)}; choose from {', '.join(known)}")
+    has_gpu = torch.cuda.is_available()
+    device = torch.device(options.device or ("cuda" if has_gpu else "cpu"))
+    if device.type == "cuda" and not has_gpu:
+        parser.error("PyTorch sees no GPU; --device cpu runs the CPU suites")
+
+    suites = [
+        suite
+        for family in options.families or known
+        for suite in suites_of(family)
+        if suite.device_type == device.type
+    ]
+    selection = Selection(options.suites, options.cases, options.contenders)
+    if not any(selection.cases_of(suite) for suite in suites):
+        listing = "".join(f"\n  {suite.name}: {', '.join(suite.cases)}" for suite in suites)
+        parser.error(f"no case matches; the {device.type} suites and their cases are:{listing}")
+    results = run(suites, selection, device, options.json, options.bandwidth)
+    print(f"Wrote {options.json}", file=sys.stderr)
+    return results
+
+
+def _draw_chart(results: Results, path: Path) -> None:
+    suites = [
+        suite
+        for suite in results.suites
+        if suite.charted and any(ratio(case, [EAGER]) for case in suite.cases)
+    ]
+    if not suites:
+        return
+    if importlib.util.find_spec("matplotlib") is None:
+        print("No chart: install matplotlib, then draw it with --load.", file=sys.stderr)
+        return
+    from benchmarks.chart import draw  # Here, because matplotlib is optional.
+
+    draw(results, suites, path)
+    print(f"Wrote {path}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,100 @@
+"""The README's chart: every contender's speed relative to eager PyTorch, a panel for each suite."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from benchmarks.results import Results, SuiteResult
+from benchmarks.scores import geometric_mean, ratio
+from benchmarks.suite import EAGER, OURS
+
+PANELS_PER_ROW = 3
+OUR_COLOUR = "#0b62c4"
+FLOOR = "memory floor"
+# Colour and marker. The shapes tell peers apart where the colours do not.
+PEER_STYLES = (("#e08a00", "^"), ("#2a9d78", "s"), ("#b3599b", "D"), ("#7a6a58", "v"))
+
+
+def draw(results: Results, suites: Sequence[SuiteResult], path: Path) -> None:
+    """Writes the chart of `suites` in the format that `path`'s suffix names."""
+    columns = min(len(suites), PANELS_PER_ROW)
+    rows = math.ceil(len(suites) / columns)
+    panel_height = 1.3 + 0.27 * max(len(suite.cases) for suite in suites)
+    figure = Figure(
+        figsize=(max(4.4 * columns, 7), panel_height * rows + 0.6), layout="constrained"
+    )
+
+    names = dict.fromkeys(name for suite in suites for name in suite.contenders)
+    peers = [name for name in names if name not in (OURS, EAGER)]
+    styles = dict(zip(peers, itertools.cycle(PEER_STYLES)))
+    legend: dict[str, Artist] = {}
+    for position, suite in enumerate(suites, start=1):
+        axes = figure.add_subplot(rows, columns, position)
+        _draw_points(axes, suite, styles)
+        _label(axes, suite)
+        handles, labels = axes.get_legend_handles_labels()
+        legend.update(zip(labels, handles, strict=True))
+
+    figure.suptitle(f"Speed relative to eager PyTorch ({results.setting})", fontsize=11)
+    figure.legend(
+        legend.values(), legend.keys(), loc="outside lower center", ncols=len(legend), frameon=False
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=130)
+
+
+def _draw_points(axes: Axes, suite: SuiteResult, styles: dict[str, tuple[str, str]]) -> None:
+    rows = range(len(suite.cases))
+    ours = _speedups(suite, OURS)
+    axes.hlines(rows, 1, ours, color=OUR_COLOUR, alpha=0.3, linewidth=3)
+    axes.scatter(ours, rows, s=42, color=OUR_COLOUR, label=OURS, zorder=4)
+    for peer, (colour, marker) in styles.items():
+        if peer in suite.contenders:
+            speedups = _speedups(suite, peer)
+            axes.scatter(speedups, rows, s=24, color=colour, marker=marker, label=peer, zorder=3)
+    axes.axvline(1, color="0.35", linewidth=1, label=EAGER)
+    axes.scatter(_speedups(suite, FLOOR), rows, s=90, color="0.6", marker="|", label=FLOOR)
+    # In the margin, where no marker can cover them.
+    for row, speedup in enumerate(ours):
+        if not math.isnan(speedup):
+            axes.text(
+                1.02,
+                row,
+                f"{speedup:.1f}x",
+                transform=axes.get_yaxis_transform(),
+                color=OUR_COLOUR,
+                fontsize=9,
+                verticalalignment="center",
+            )
+
+
+def _label(axes: Axes, suite: SuiteResult) -> None:
+    mean = geometric_mean(ratio(case, [EAGER]) for case in suite.cases)
+    axes.set_title(f"{suite.title}\n{mean:.1f}x eager, geometric mean", fontsize=10)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
+    low, high = axes.get_xlim()
+    axes.set_xlim(min(low, 0.8), max(high, 2.2))  # Always at least two ticks.
+    axes.set_yticks(range(len(suite.cases)), [case.name for case in suite.cases])
+    axes.set_ylim(len(suite.cases) - 0.5, -0.5)
+    axes.tick_params(labelsize=8.5, length=0)
+    axes.grid(color="0.93")
+    axes.set_axisbelow(True)
+    axes.spines[:].set_visible(False)
+
+
+def _speedups(suite: SuiteResult, name: str) -> list[float]:
+    """Eager's time over `name`'s; NaN, which matplotlib skips, where either is missing."""
+    return [
+        case.figures.get(EAGER, math.nan)
+        / ((case.floor_us if name == FLOOR else case.figures.get(name)) or math.nan)
+        for case in suite.cases
+    ]

@@ -1,0 +1,49 @@
+"""Ratios, their means and the verdict on each target."""
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+
+from benchmarks.results import CaseResult, SuiteResult
+from benchmarks.suite import OURS, Scope, Target
+
+
+def ratio(case: CaseResult, peers: Sequence[str]) -> float | None:
+    """The best peer's figure over ours, or None unless all of them were measured."""
+    if any(name not in case.figures for name in (OURS, *peers)):
+        return None
+    ours = case.figures[OURS]
+    return min(case.figures[peer] for peer in peers) / ours if ours else math.inf
+
+
+def share_of_floor(case: CaseResult) -> float | None:
+    if case.floor_us is None or OURS not in case.figures:
+        return None
+    return case.floor_us / case.figures[OURS]
+
+
+def geometric_mean(values: Iterable[float | None]) -> float | None:
+    """The mean of the values that are present."""
+    present = [value for value in values if value is not None]
+    return statistics.geometric_mean(present) if present else None
+
+
+def verdict(suite: SuiteResult, target: Target) -> str:
+    """Whether the target is met. A run that lacks some cases says so."""
+    ratios = {
+        case.name: value for case in suite.cases if (value := ratio(case, target.peers)) is not None
+    }
+    if not ratios:
+        return "not measured"
+    if target.scope is Scope.GEOMETRIC_MEAN:
+        reached = statistics.geometric_mean(ratios.values())
+        evidence = f"{reached:.2f}x"
+    else:
+        worst = min(ratios, key=ratios.__getitem__)
+        reached = ratios[worst]
+        named = [name for name, value in ratios.items() if value < target.ratio] or [worst]
+        evidence = "lowest " + ", ".join(f"{ratios[name]:.2f}x at {name}" for name in named)
+    outcome = "met" if reached >= target.ratio else "MISSED"
+    if len(ratios) < suite.declared_cases:
+        outcome += f" on {len(ratios)} of {suite.declared_cases} cases"
+    return f"{outcome} ({evidence})"

@@ -1,0 +1,68 @@
+"""What a family declares: suites of cases, each of which sets up a trial between contenders."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+import torch
+
+OURS = "gpuops"
+EAGER = "eager"
+
+Call = Callable[[], object]
+
+
+class Metric(str, Enum):
+    """What a suite measures. Less is better for each."""
+
+    DEVICE_TIME = "device time"
+    WALL_TIME = "wall time"
+    WORKSPACE = "workspace"
+
+    @property
+    def unit(self) -> str:
+        return "MB" if self is Metric.WORKSPACE else "µs"
+
+
+class Scope(str, Enum):
+    """Which of a suite's ratios a target is about."""
+
+    GEOMETRIC_MEAN = "geometric mean"
+    EVERY_CASE = "every case"
+
+
+@dataclass(frozen=True)
+class Target:
+    """The best figure among `peers`, divided by ours, must reach `ratio`."""
+
+    scope: Scope
+    peers: tuple[str, ...]
+    ratio: float = 1.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One case with its inputs in memory."""
+
+    # For each contender, one call per input set.
+    contenders: Mapping[str, Sequence[Call]]
+    # Raises if our result is wrong. Runs before anything is measured.
+    check: Callable[[], None]
+    # The bytes that one call must move.
+    floor_bytes: int | None = None
+    # Stated figures, in the metric's unit, that targets can name as they name peers.
+    limits: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Suite:
+    """One table of the report."""
+
+    name: str
+    title: str
+    metric: Metric
+    # Set up one at a time, because a single case can hold gigabytes.
+    cases: Mapping[str, Callable[[torch.device], Trial]]
+    targets: tuple[Target, ...]
+    device_type: str = "cuda"
+    charted: bool = False
