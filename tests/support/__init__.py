@@ -1,0 +1,1 @@
+"""Helpers for the tests. Every module but `embedding` serves any operator family."""

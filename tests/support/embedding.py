@@ -1,0 +1,236 @@
+"""Inputs and a float64 reference for the embedding operators.
+
+A call is an operator's name and a dict of arguments, keyed as in its schema:
+
+    arguments = make_arguments(BACKWARD, zipf(1000, 5000, "cpu"), rows=1000, width=8)
+    check(BACKWARD, arguments)
+
+`check_operators` does that for all four operators at once.
+"""
+
+from typing import NamedTuple
+
+import pytest
+import torch
+
+from support.compare import assert_rounded_once, assert_same_bits, bits, summation_slack
+from support.layouts import whole_storage
+from support.memory import poisoned_memory
+
+LOOKUP = "embedding"
+BACKWARD = "embedding_backward"
+ACCUMULATE = "embedding_accumulate_"
+SORTED = "embedding_accumulate_sorted_"
+OUT_OF_PLACE = (LOOKUP, BACKWARD)
+IN_PLACE = (ACCUMULATE, SORTED)
+SUMS = (BACKWARD, *IN_PLACE)
+OPERATORS = (LOOKUP, *SUMS)
+
+
+def uniform(rows, count, device):
+    return torch.randint(rows, [count], device=device)
+
+
+def zipf(rows, count, device):
+    """Rank r has a weight of about 1/r, and the ranks are scattered over the table."""
+    ranks = (rows + 1) ** torch.rand(count, dtype=torch.float64, device=device)
+    return (ranks.long() * 1_000_003) % rows
+
+
+def equal(rows, count, device):
+    return torch.full([count], rows - 1, device=device)
+
+
+def cyclic(rows, count, device):
+    return torch.arange(count, device=device) % rows
+
+
+ID_PATTERNS = (uniform, zipf, equal, cyclic)
+
+
+class Problem(NamedTuple):
+    rows: int
+    count: int
+    width: int
+
+    def arguments(self, op, device, dtype=torch.float32, pattern=zipf, **options):
+        ids = pattern(self.rows, self.count, device)
+        return make_arguments(op, ids, self.rows, self.width, dtype, **options)
+
+
+SMALL = Problem(rows=11, count=30, width=6)
+
+# A problem well inside each CUDA strategy's range. The CPU runs the first group too. A fourth
+# radix pass takes a billion rows, so it is left to `test_large`.
+_LIGHT_PATHS = {
+    "private_tables": Problem(rows=8, count=100_003, width=8),
+    "rank_sort": Problem(rows=1000, count=769, width=72),
+    "radix_1_pass": Problem(rows=100, count=20_011, width=24),
+    "radix_2_passes": Problem(rows=10_000, count=30_011, width=16),
+    "radix_3_passes": Problem(rows=1_100_000, count=50_021, width=3),
+}
+_HEAVY_PATHS = {
+    "cub_sort": Problem(rows=50_000, count=10_000_019, width=2),
+    "wide_table_few_ids": Problem(rows=40_000, count=2003, width=1024),
+    "wide_table": Problem(rows=40_000, count=9001, width=1024),
+}
+PATHS = _LIGHT_PATHS | _HEAVY_PATHS
+
+every_cuda_path = pytest.mark.parametrize("problem", PATHS.values(), ids=list(PATHS))
+every_path = pytest.mark.parametrize(
+    ("device", "problem"),
+    [pytest.param("cpu", problem, id=f"cpu-{name}") for name, problem in _LIGHT_PATHS.items()]
+    + [
+        pytest.param("cuda", problem, id=f"cuda-{name}", marks=pytest.mark.cuda)
+        for name, problem in PATHS.items()
+    ],
+)
+
+
+def overload(op):
+    return getattr(torch.ops.gpuops, op).default
+
+
+def takes(op, *names):
+    return set(names) <= {argument.name for argument in overload(op)._schema.arguments}
+
+
+def small_integers(shape, **placement):
+    """Values whose float32 sums are exact in any order."""
+    return torch.randint(-3, 4, shape, **placement)
+
+
+def make_arguments(op, ids, rows, width, dtype=torch.float32, *, values=torch.randn, **options):
+    """Random arguments for `op` to go with `ids`, on the same device."""
+
+    def floats(*shape):
+        return values(shape, dtype=dtype, device=ids.device)
+
+    if op == LOOKUP:
+        tensors = {"weight": floats(rows, width), "indices": ids}
+    elif op == BACKWARD:
+        tensors = {"grad": floats(*ids.shape, width), "indices": ids, "num_rows": rows}
+    elif op == ACCUMULATE:
+        tensors = {"table": floats(rows, width), "grad": floats(*ids.shape, width), "indices": ids}
+    else:
+        sorted_ids, positions = ids.flatten().sort(stable=True)
+        tensors = {
+            "table": floats(rows, width),
+            "grad": floats(ids.numel(), width),
+            "sorted_indices": sorted_ids,
+            "positions": positions.to(ids.dtype),
+        }
+    return tensors | options
+
+
+def cloned(arguments):
+    return {name: x.clone() if torch.is_tensor(x) else x for name, x in arguments.items()}
+
+
+def run(op, arguments):
+    """Call `op`, and return its result or the table that it wrote."""
+    result = overload(op)(**arguments)
+    return arguments["table"] if op in IN_PLACE else result
+
+
+def check(op, arguments, *, exact=False):
+    """Call `op`, judge every element against the reference, and return what `run` does.
+
+    With `exact`, the caller knows that the sums need no rounding but the last.
+    """
+    if op == LOOKUP:
+        return _check_lookup(arguments)
+    if op == BACKWARD:
+        return _check_backward(arguments, exact)
+    return _check_in_place(op, arguments, exact)
+
+
+def check_operators(ids, rows, width, dtype=torch.float32, **options):
+    """Check every operator that takes `options`, on these ids and random values.
+
+    Error bounds could hide one lost term of a long sum, so the sums also run on integers, where
+    they must be exact.
+    """
+    operators = [op for op in OPERATORS if takes(op, *options)]
+    assert operators, f"no operator takes all of {list(options)}"
+    for op in operators:
+        check(op, make_arguments(op, ids, rows, width, dtype, **options))
+        if op in SUMS and not options.keys() & {"scale_grad_by_freq", "alpha", "scale"}:
+            integers = make_arguments(op, ids, rows, width, dtype, values=small_integers, **options)
+            check(op, integers, exact=True)
+
+
+def _rows_of(ids, rows, arguments):
+    """Each id's row in the table, and whether it has one."""
+    first = arguments.get("row_offset") or 0
+    ids = ids.long().flatten()
+    return ids - first, (ids >= first) & (ids < first + rows)
+
+
+def _check_lookup(arguments):
+    weight, ids = arguments["weight"], arguments["indices"]
+    rows, width = weight.shape
+    row, inside = _rows_of(ids, rows, arguments)
+    expected = weight.new_zeros(ids.numel(), width)
+    bits(expected)[inside] = bits(weight)[row[inside]]
+    with poisoned_memory(weight.device, expected.nbytes):
+        result = run(LOOKUP, arguments)
+    assert_same_bits(result, expected.view(*ids.shape, width))
+    return result
+
+
+def _check_backward(arguments, exact):
+    grad = arguments["grad"]
+    before = grad.new_zeros(arguments["num_rows"], grad.shape[-1], dtype=arguments.get("dtype"))
+    with poisoned_memory(grad.device, before.nbytes):
+        result = run(BACKWARD, arguments)
+    assert (result.shape, result.dtype) == (before.shape, before.dtype)
+    _check_sums(result, before, arguments, exact)
+    assert_same_bits(result, before)
+    return result
+
+
+def _check_in_place(op, arguments, exact):
+    table = arguments["table"]
+    memory = whole_storage(table).clone()
+    before = memory.as_strided(table.shape, table.stride(), table.storage_offset())
+    with poisoned_memory(table.device, 0):
+        run(op, arguments)
+    _check_sums(table, before, arguments, exact)
+    assert_same_bits(table, before)
+    assert_same_bits(whole_storage(table), memory)
+    return table
+
+
+def _check_sums(result, before, arguments, exact):
+    """Check the rows that get a gradient, and copy them to `before`, to compare the rest."""
+    ids = arguments["indices"] if "indices" in arguments else arguments["sorted_indices"]
+    grad = arguments["grad"].detach()
+    if arguments.get("positions") is not None:
+        grad = grad[arguments["positions"].long()]
+    row, counted = _rows_of(ids, len(before), arguments)
+    if arguments.get("padding_idx") is not None:
+        counted &= ids.long().flatten() != arguments["padding_idx"]
+    touched, slot, count = row[counted].unique(return_inverse=True, return_counts=True)
+    terms = grad.reshape(ids.numel(), grad.shape[-1])[counted].double()
+
+    count = count[:, None].double()
+    factor = arguments.get("alpha", 1.0)
+    if arguments.get("scale") is not None:
+        factor *= arguments["scale"].item()
+    if arguments.get("scale_grad_by_freq"):
+        factor = factor / count
+
+    def scaled_sum(values):
+        return values.new_zeros(len(touched), values.shape[1]).index_add_(0, slot, values) * factor
+
+    start = before[touched].double()
+    slack = 0.0
+    if not exact:
+        magnitude = start.abs() + scaled_sum(terms.abs()).abs()
+        slack = summation_slack(magnitude, count, grad.dtype, result.dtype)
+    try:
+        assert_rounded_once(result[touched], start + scaled_sum(terms), slack)
+    except AssertionError as error:
+        raise AssertionError(f"{error}, counting only the touched rows {touched}") from None
+    bits(before)[touched] = bits(result)[touched]
