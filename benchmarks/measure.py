@@ -69,7 +69,7 @@ def workspace_bytes(call: Call) -> int:
 @functools.cache
 def _capture_stream(device_index: int) -> torch.cuda.Stream:
     """One stream for all captures, because the allocator caches blocks per stream."""
-    return torch.cuda.Stream(device_index)  # type: ignore[no-untyped-call]
+    return torch.cuda.Stream(device_index)
 
 
 def _rotate(calls: Sequence[Call], rounds: int) -> deque[object]:
@@ -79,10 +79,7 @@ def _rotate(calls: Sequence[Call], rounds: int) -> deque[object]:
 
 def _event_times_us(call: Call, repeats: int) -> list[float]:
     """Queues all repeats before waiting, so the GPU does not idle between them."""
-    events = [
-        torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
-        for _ in range(repeats + 1)
-    ]
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
     events[0].record()
     for event in events[1:]:
         call()
