@@ -1,0 +1,161 @@
+"""Convert a model's modules to and from their `torch_ops.nn` counterparts, in place.
+
+Only a module's class changes, so its parameters, hooks and every reference to it survive.
+"""
+
+import dis
+import inspect
+import itertools
+from collections.abc import Callable, Iterator
+from types import CodeType, MethodType
+from typing import Any, SupportsIndex
+
+from torch import Tensor
+from torch.nn import Embedding as StockEmbedding
+from torch.nn import Module
+from torch.nn.utils import parametrize
+
+from torch_ops.nn import Embedding
+
+_REPLACEMENTS: dict[type[Module], type[Module]] = {StockEmbedding: Embedding}
+_patched_subclasses: dict[type[Module], type[Module]] = {}
+
+
+def patch(model: Module) -> list[str]:
+    """Make the embeddings in `model` run on gpuops, and return the names of those that changed.
+
+    Parameters, tied weights, hooks and a subclass's own behaviour are kept. A module whose
+    lookup would stay PyTorch's, such as a subclass that calls `F.embedding` itself, is left alone.
+    Names are those of `model.named_modules()`, so `model` itself is "".
+    """
+    return _convert(model, _class_after_patch)
+
+
+def unpatch(model: Module) -> list[str]:
+    """Put the embeddings in `model` back on PyTorch, and return the names of those that changed.
+
+    Modules that were built as `torch_ops.nn.Embedding` are converted too, so that the model
+    can be saved for a machine without this library.
+    """
+    return _convert(model, _class_after_unpatch)
+
+
+def _convert(model: Module, new_class_of: Callable[[Module], type[Module] | None]) -> list[str]:
+    if not isinstance(model, Module):
+        raise TypeError(f"model must be a torch.nn.Module, but got {type(model).__name__}")
+    # Choose every class first, so that a failure leaves the model as it was.
+    changes = [
+        (name, module, new_class)
+        for name, module in model.named_modules()
+        if (new_class := new_class_of(module)) is not None
+    ]
+    for _, module, new_class in changes:
+        _set_class(module, new_class)
+    return [name for name, _, _ in changes]
+
+
+def _class_after_patch(module: Module) -> type[Module] | None:
+    cls: type[Module] = parametrize.type_before_parametrizations(module)
+    stock = _stock_base(cls)
+    if stock is None or issubclass(cls, _REPLACEMENTS[stock]):
+        return None
+    if not _reaches_stock_forward(module, stock) or _has_wrapper_parameters(module):
+        return None
+    return _REPLACEMENTS[stock] if cls is stock else _patched_subclass(cls, stock)
+
+
+def _class_after_unpatch(module: Module) -> type[Module] | None:
+    cls = parametrize.type_before_parametrizations(module)
+    if cls in _REPLACEMENTS.values():
+        return _stock_base(cls)
+    return vars(cls).get("_class_before_patch")
+
+
+def _stock_base(cls: type) -> type[Module] | None:
+    return next((stock for stock in _REPLACEMENTS if issubclass(cls, stock)), None)
+
+
+def _set_class(module: Module, new_class: type[Module]) -> None:
+    if parametrize.is_parametrized(module):
+        # `parametrize` keeps its properties in a class on top of the module's own, which deep
+        # copies share. So build another such class instead of changing that one's base.
+        on_top = type(module)
+        new_class = type(on_top.__name__, (new_class,), dict(vars(on_top)))
+    saved_forwards = _saved_forwards(module)
+    module.__class__ = new_class
+    for attribute in saved_forwards:
+        setattr(module, attribute, MethodType(new_class.forward, module))
+
+
+def _saved_forwards(module: Module) -> list[str]:
+    """Attributes in which a wrapper has put the class's `forward` aside, as Accelerate does."""
+    forward = MethodType(type(module).forward, module)
+    return [
+        attribute
+        for attribute, value in vars(module).items()
+        if isinstance(value, MethodType) and value == forward
+    ]
+
+
+def _has_wrapper_parameters(module: Module) -> bool:
+    """Quantised and distributed tensors implement PyTorch's operators one by one, and not ours."""
+    return any(
+        type(parameter).__torch_dispatch__ is not Tensor.__torch_dispatch__
+        for parameter in module.parameters(recurse=False)
+    )
+
+
+def _reaches_stock_forward(module: Module, stock: type[Module]) -> bool:
+    """Whether a call ends in `stock.forward` by a route that follows the module's class."""
+    if "forward" in vars(module) and not _saved_forwards(module):
+        return False
+    subclasses = itertools.takewhile(lambda cls: cls is not stock, type(module).__mro__)
+    return all(_calls_super_forward(cls) for cls in subclasses if "forward" in vars(cls))
+
+
+def _calls_super_forward(cls: type) -> bool:
+    """Whether a method of `cls` says `super().forward` or `super(cls, self).forward`.
+
+    This reads bytecode, because a class may have no source file and a trial call may have side
+    effects. `super(type(self), self)` must not match: it recurses for ever in a derived class.
+    """
+    methods = (inspect.unwrap(value) for value in vars(cls).values() if inspect.isfunction(value))
+    for method in filter(inspect.isfunction, methods):
+        names = [name for name in _names_used(method.__code__) if name != cls.__name__]
+        if ("super", "forward") in itertools.pairwise(names):
+            return True
+    return False
+
+
+def _names_used(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that `code` and its nested functions name, in order."""
+    for instruction in dis.get_instructions(code):
+        if instruction.opcode in dis.hasname:
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):
+            yield from _names_used(instruction.argval)
+
+
+def _patched_subclass(cls: type[Module], stock: type[Module]) -> type[Module]:
+    """`cls` with the replacement just above `stock`, where `super().forward` finds it."""
+
+    def reduce_ex(module: Module, protocol: SupportsIndex) -> tuple[Any, ...]:
+        # Pickle cannot find a generated class by name, so store `cls` and patch it on loading.
+        recipe: Any = cls.__reduce_ex__(module, protocol)
+        build, arguments, *state = recipe
+        call = tuple(cls if part is type(module) else part for part in (build, *arguments))
+        return (_build_and_patch, call, *state)
+
+    if cls not in _patched_subclasses:
+        members = {"__module__": __name__, "__reduce_ex__": reduce_ex, "_class_before_patch": cls}
+        # The name stays because libraries pick out layers by it.
+        _patched_subclasses[cls] = type(cls.__name__, (cls, _REPLACEMENTS[stock]), members)
+    return _patched_subclasses[cls]
+
+
+def _build_and_patch(build: Callable[..., Module], *arguments: object) -> Module:
+    """Pickled models refer to this function, so its name and signature are permanent."""
+    module = build(*arguments)
+    if (stock := _stock_base(type(module))) is not None:
+        module.__class__ = _patched_subclass(type(module), stock)
+    return module
