@@ -1,0 +1,1 @@
+"""Train a small language model with PyTorch's embeddings and with ours, and compare the two."""
