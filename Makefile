@@ -1,0 +1,122 @@
+# Each target installs what it needs into .venv. With `VENV=` it uses $(PYTHON) and installs nothing.
+PYTHON ?= python3
+VENV ?= .venv
+# Pinned, because findings and formatting change between releases. clang-tidy 22 does not match
+# inside torch's headers, which makes it about three times as fast as 19.
+CLANG_FORMAT ?= clang-format-22
+CLANG_TIDY ?= clang-tidy-22
+# Further flags for the host tests, such as sanitizers.
+HOST_TEST_FLAGS ?=
+
+.PHONY: help library demo test test-host test-python bench sanitize \
+        lint lint-python lint-cpp format clean
+.DELETE_ON_ERROR:
+# Two pips must not write to one environment. ninja builds in parallel regardless.
+.NOTPARALLEL:
+
+help:
+	@echo 'make demo      train a small language model with and without gpuops'
+	@echo 'make test      run the host tests and pytest'
+	@echo 'make bench     measure gpuops and its peers'
+	@echo 'make sanitize  run the kernels under compute-sanitizer (needs a GPU)'
+	@echo 'make lint      run ruff, mypy, clang-format and clang-tidy'
+	@echo 'make format    reformat the code'
+	@echo 'make library   only build torch_ops/libgpuops.so'
+	@echo 'make clean     remove what was built; keep $(VENV)'
+	@echo 'ARGS="..." goes to the demo, pytest or the benchmark.'
+
+# The environment. $(call installed,x) is the prerequisite for pyproject.toml's extra x.
+
+ifeq ($(VENV),)
+RUN_PYTHON := $(PYTHON)
+installed =
+else
+RUN_PYTHON := $(VENV)/bin/python
+installed = $(VENV)/requirements-$(1).txt
+# torch looks for ninja on PATH.
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+PIP_INSTALL := $(RUN_PYTHON) -m pip install --disable-pip-version-check
+
+$(VENV)/bin/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# torch warns at every import without numpy. Before Python 3.11, tomli reads pyproject.toml.
+$(VENV)/torch-arguments.txt: scripts/pick_torch.py | $(VENV)/bin/pip
+	$(RUN_PYTHON) scripts/pick_torch.py > $@
+	$(PIP_INSTALL) $$(cat $@)
+	$(PIP_INSTALL) --quiet numpy 'tomli; python_version < "3.11"'
+
+$(VENV)/requirements-%.txt: pyproject.toml $(VENV)/torch-arguments.txt
+	$(RUN_PYTHON) scripts/list_requirements.py $(filter-out base,$*) > $@
+	$(PIP_INSTALL) --quiet --requirement $@
+endif
+
+# Building and running.
+
+# Always runs: ninja knows what is stale.
+library: $(call installed,base)
+	$(RUN_PYTHON) setup.py --quiet build_ext --inplace
+
+demo: library
+	$(RUN_PYTHON) -m torch_ops.demo $(ARGS)
+
+bench: library $(call installed,bench)
+	$(RUN_PYTHON) -m benchmarks $(ARGS)
+
+# Tests.
+
+HOST_TESTS := $(patsubst tests/host/%.cpp,build/host/%,$(wildcard tests/host/*_test.cpp))
+PLANS := $(shell find csrc/kernels -name plan.cpp)
+HOST_HEADERS := $(shell find csrc/kernels tests -name '*.h')
+
+test: test-host test-python
+
+# Only csrc/ is on the include path, so a plan that needs CUDA or torch fails here.
+build/host/%: tests/host/%.cpp $(PLANS) $(HOST_HEADERS)
+	@mkdir -p $(@D)
+	$(CXX) -std=c++20 -O1 -Wall -Wextra $(HOST_TEST_FLAGS) -Icsrc $< $(PLANS) -o $@
+
+test-host: $(HOST_TESTS)
+	@set -e; for program in $^; do echo $$program; $$program; done
+
+test-python: library $(call installed,test)
+	$(RUN_PYTHON) -m pytest $(ARGS)
+
+SANITIZER := compute-sanitizer --error-exitcode 1
+SANITIZED_TESTS := $(RUN_PYTHON) -m pytest -m sanitize $(ARGS)
+
+# Inside the caching allocator's large blocks, an overrun would land in valid memory.
+sanitize: export PYTORCH_NO_CUDA_MEMORY_CACHING := 1
+sanitize: library $(call installed,test)
+	$(SANITIZER) --tool memcheck $(SANITIZED_TESTS)
+	$(SANITIZER) --tool racecheck --kernel-name kns=gpuops $(SANITIZED_TESTS)
+
+# Style.
+
+TYPED_PYTHON := torch_ops benchmarks examples scripts setup.py
+CPP_FILES := $(shell find csrc tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+# Prints torch's and CUDA's include folders as system ones, whose findings are not ours.
+PRINT_INCLUDES := from torch.utils.cpp_extension import include_paths; \
+                  print(*("-isystem" + path for path in include_paths("cuda")))
+
+lint: lint-python lint-cpp
+
+# mypy also reads the types of the libraries that the examples and the benchmark import.
+lint-python: $(call installed,lint) $(call installed,test)
+	$(RUN_PYTHON) -m ruff check .
+	$(RUN_PYTHON) -m ruff format --check .
+	$(RUN_PYTHON) -m mypy $(TYPED_PYTHON)
+
+lint-cpp: $(call installed,base)
+	$(CLANG_FORMAT) --dry-run --Werror $(CPP_FILES)
+	includes=$$($(RUN_PYTHON) -c '$(PRINT_INCLUDES)') && \
+	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P "$$(nproc)" -I {} \
+	  $(CLANG_TIDY) --quiet {} -- -std=c++20 -Wall -Wextra -Icsrc $$includes
+
+format: $(call installed,lint)
+	$(RUN_PYTHON) -m ruff check --select I --fix .
+	$(RUN_PYTHON) -m ruff format .
+	$(CLANG_FORMAT) -i $(CPP_FILES)
+
+clean:
+	rm -rf build dist *.egg-info torch_ops/libgpuops.so torch_ops/_build_info.json
