@@ -19,13 +19,16 @@ class Embedding(torch.nn.Embedding):
             torch.embedding_renorm_(
                 weight.detach(), input.contiguous(), float(self.max_norm), float(self.norm_type)
             )
-        rows: Tensor = torch.ops.gpuops.embedding(
-            weight,
-            input,
-            padding_row,
-            scale_grad_by_freq=self.scale_grad_by_freq,
-            sparse=self.sparse,
-        )
+        if self.scale_grad_by_freq or self.sparse:
+            rows: Tensor = torch.ops.gpuops.embedding(
+                weight,
+                input,
+                padding_row,
+                scale_grad_by_freq=self.scale_grad_by_freq,
+                sparse=self.sparse,
+            )
+        else:  # Parsing the keywords would add about a tenth to a small lookup.
+            rows = torch.ops.gpuops.embedding(weight, input, padding_row)
         return rows
 
 
