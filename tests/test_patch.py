@@ -194,6 +194,10 @@ def test_wrapper_tensor_weight_is_left_alone():
     assert patch(module) == []
 
 
+def test_integer_table_is_left_alone():
+    assert patch(nn.Embedding.from_pretrained(torch.ones(10, 6, dtype=torch.int8))) == []
+
+
 def test_keeps_objects_ties_and_hooks():
     table, head = nn.Embedding(10, 6), nn.Linear(6, 10)
     weight = head.weight = table.weight

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from types import CodeType, MethodType
 from typing import Any, SupportsIndex
 
-from torch import Tensor
+import torch
 from torch.nn import Embedding as StockEmbedding
 from torch.nn import Module
 from torch.nn.utils import parametrize
@@ -18,6 +18,7 @@ from torch.nn.utils import parametrize
 from torch_ops.nn import Embedding
 
 _REPLACEMENTS: dict[type[Module], type[Module]] = {StockEmbedding: Embedding}
+_SUPPORTED_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _patched_subclasses: dict[type[Module], type[Module]] = {}
 
 
@@ -59,7 +60,7 @@ def _class_after_patch(module: Module) -> type[Module] | None:
     stock = _stock_base(cls)
     if stock is None or issubclass(cls, _REPLACEMENTS[stock]):
         return None
-    if not _reaches_stock_forward(module, stock) or _has_wrapper_parameters(module):
+    if not _reaches_stock_forward(module, stock) or not _has_supported_parameters(module):
         return None
     return _REPLACEMENTS[stock] if cls is stock else _patched_subclass(cls, stock)
 
@@ -97,10 +98,11 @@ def _saved_forwards(module: Module) -> list[str]:
     ]
 
 
-def _has_wrapper_parameters(module: Module) -> bool:
-    """Quantised and distributed tensors implement PyTorch's operators one by one, and not ours."""
-    return any(
-        type(parameter).__torch_dispatch__ is not Tensor.__torch_dispatch__
+def _has_supported_parameters(module: Module) -> bool:
+    # Quantised and distributed tensors implement PyTorch's operators one by one, and not ours.
+    return all(
+        parameter.dtype in _SUPPORTED_DTYPES
+        and type(parameter).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
         for parameter in module.parameters(recurse=False)
     )
 
