@@ -41,8 +41,9 @@ def verdict(suite: SuiteResult, target: Target) -> str:
     else:
         worst = min(ratios, key=ratios.__getitem__)
         reached = ratios[worst]
-        named = [name for name, value in ratios.items() if value < target.ratio] or [worst]
-        evidence = "lowest " + ", ".join(f"{ratios[name]:.2f}x at {name}" for name in named)
+        evidence = f"lowest {reached:.2f}x at {worst}"
+        if (short := sum(value < target.ratio for value in ratios.values())) > 1:
+            evidence += f"; {short} cases fall short"
     outcome = "met" if reached >= target.ratio else "MISSED"
     if len(ratios) < suite.declared_cases:
         outcome += f" on {len(ratios)} of {suite.declared_cases} cases"
