@@ -7,6 +7,8 @@ CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
 # Further flags for the host tests, such as sanitizers.
 HOST_TEST_FLAGS ?=
+# A field left out of a designated initialiser is meant to take its default.
+WARNINGS := -Wall -Wextra -Wno-missing-field-initializers
 
 .PHONY: help library demo test test-host test-python bench sanitize \
         lint lint-python lint-cpp format clean
@@ -74,7 +76,7 @@ test: test-host test-python
 # Only csrc/ is on the include path, so a plan that needs CUDA or torch fails here.
 build/host/%: tests/host/%.cpp $(PLANS) $(HOST_HEADERS)
 	@mkdir -p $(@D)
-	$(CXX) -std=c++20 -O1 -Wall -Wextra $(HOST_TEST_FLAGS) -Icsrc $< $(PLANS) -o $@
+	$(CXX) -std=c++20 -O1 $(WARNINGS) $(HOST_TEST_FLAGS) -Icsrc $< $(PLANS) -o $@
 
 test-host: $(HOST_TESTS)
 	@set -e; for program in $^; do echo $$program; $$program; done
@@ -111,7 +113,7 @@ lint-cpp: $(call installed,base)
 	$(CLANG_FORMAT) --dry-run --Werror $(CPP_FILES)
 	includes=$$($(RUN_PYTHON) -c '$(PRINT_INCLUDES)') && \
 	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P "$$(nproc)" -I {} \
-	  $(CLANG_TIDY) --quiet {} -- -std=c++20 -Wall -Wextra -Icsrc $$includes
+	  $(CLANG_TIDY) --quiet {} -- -std=c++20 $(WARNINGS) -Icsrc $$includes
 
 format: $(call installed,lint)
 	$(RUN_PYTHON) -m ruff check --select I --fix .
