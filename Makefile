@@ -81,6 +81,8 @@ build/host/%: tests/host/%.cpp $(PLANS) $(HOST_HEADERS)
 test-host: $(HOST_TESTS)
 	@set -e; for program in $^; do echo $$program; $$program; done
 
+# Spinning OpenMP threads would starve each other on a small machine.
+test-python: export OMP_WAIT_POLICY := PASSIVE
 test-python: library $(call installed,test)
 	$(RUN_PYTHON) -m pytest $(ARGS)
 

@@ -70,7 +70,7 @@ _LIGHT_PATHS = {
     "radix_3_passes": Problem(rows=1_100_000, count=50_021, width=3),
 }
 _HEAVY_PATHS = {
-    "cub_sort": Problem(rows=50_000, count=10_000_019, width=2),
+    "cub_sort": Problem(rows=50_000, count=5_000_011, width=2),
     "wide_table_few_ids": Problem(rows=40_000, count=2003, width=1024),
     "wide_table": Problem(rows=40_000, count=9001, width=1024),
 }

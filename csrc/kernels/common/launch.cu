@@ -1,0 +1,59 @@
+#include <cub/util_device.cuh>
+#include <limits>
+#include <stdexcept>
+#include <string>
+
+#include "kernels/common/launch.cuh"
+
+namespace gpuops {
+namespace {
+
+// Asks about the code and not the GPU: a Hopper may be running our compute_80 PTX.
+bool runs_hopper_code() {
+  int ptx_version = 0;
+  check_cuda(cub::PtxVersion(ptx_version));
+  return ptx_version >= 900;
+}
+
+// A kernel gets 48 KB of shared memory without asking, of which half may be static. The limit
+// belongs to the kernel and not the launch, so every host thread must ask for the same.
+void allow_shared_memory(const void* kernel, size_t bytes) {
+  constexpr size_t kWithoutAsking = 24 << 10;
+  constexpr int kOnRequest = 80 << 10;  // every GPU from sm_80 on has 99 KB or more
+  if (bytes <= kWithoutAsking) return;
+  check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kOnRequest));
+}
+
+}  // namespace
+
+void check_cuda(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or the next, unrelated launch would report it again
+  throw std::runtime_error(std::string("gpuops: CUDA error: ") + cudaGetErrorString(status));
+}
+
+void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t stream,
+                    void** args) {
+  if (shape.blocks > std::numeric_limits<int32_t>::max()) {
+    throw std::runtime_error("gpuops: the call needs more blocks than a CUDA grid can have");
+  }
+  allow_shared_memory(kernel, shape.shared_bytes);
+
+  cudaLaunchAttribute attribute{.id = cudaLaunchAttributeIgnore};
+  if (shape.start == Start::kCooperative) {
+    attribute.id = cudaLaunchAttributeCooperative;
+    attribute.val.cooperative = 1;
+  } else if (shape.start == Start::kEarly && runs_hopper_code()) {
+    attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attribute.val.programmaticStreamSerializationAllowed = 1;
+  }
+  const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(shape.blocks)),
+                                  .blockDim = shape.threads,
+                                  .dynamicSmemBytes = shape.shared_bytes,
+                                  .stream = stream,
+                                  .attrs = &attribute,
+                                  .numAttrs = attribute.id == cudaLaunchAttributeIgnore ? 0U : 1U};
+  check_cuda(cudaLaunchKernelExC(&config, kernel, args));
+}
+
+}  // namespace gpuops

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <type_traits>
+
+#include "kernels/common/dtype.h"
+
+namespace gpuops {
+
+template <typename T>
+using Accumulator = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+__device__ inline float widen(__half value) { return __half2float(value); }
+__device__ inline float widen(__nv_bfloat16 value) { return __bfloat162float(value); }
+__device__ inline float widen(float value) { return value; }
+__device__ inline double widen(double value) { return value; }
+
+template <typename T>
+__device__ T narrow(Accumulator<T> value) {
+  if constexpr (std::is_same_v<T, __half>) {
+    return __float2half_rn(value);
+  } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
+    return __float2bfloat16_rn(value);
+  } else {
+    return value;
+  }
+}
+
+// Reads one value of any floating-point type, sparing a kernel an instantiation for each.
+__device__ inline double read_scalar(const void* address, Dtype dtype) {
+  switch (dtype) {
+    case Dtype::kFloat16:
+      return widen(*static_cast<const __half*>(address));
+    case Dtype::kBFloat16:
+      return widen(*static_cast<const __nv_bfloat16*>(address));
+    case Dtype::kFloat32:
+      return *static_cast<const float*>(address);
+    default:
+      return *static_cast<const double*>(address);
+  }
+}
+
+}  // namespace gpuops

@@ -1,0 +1,63 @@
+#include "kernels/common/dispatch.cuh"
+#include "kernels/common/launch.cuh"
+#include "kernels/common/vector.cuh"
+#include "kernels/embedding/launch.h"
+#include "kernels/embedding/read_ids.cuh"
+#include "kernels/embedding/teams.cuh"
+#include "kernels/embedding/tuning.h"
+
+namespace gpuops::embedding {
+namespace {
+
+// A thread copies the same word of a few rows, loading all of them before it stores any. Only the
+// word's size matters, not the dtype, so the table's strides and width come in bytes.
+template <int kWordBytes, int kRows>
+__global__ void __launch_bounds__(kBlockThreads)
+    lookup_kernel(const Teams teams, const TableView table, const __grid_constant__ Ids ids,
+                  char* out) {
+  const TeamThread thread(teams);
+  wait_for_previous_kernel();
+  if (thread.column >= table.width) return;
+  const uint32_t first = thread.row_tile * teams.teams * kRows + thread.team;
+
+  uint32_t rows[kRows];
+  read_rows(ids, first, teams.teams, ids.count, rows);
+
+  using Unit = Word<kWordBytes>;
+  const char* source = static_cast<const char*>(table.data) + thread.column * table.column_stride;
+  Unit words[kRows] = {};
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) {
+    if (rows[i] == ids.num_rows) continue;
+    words[i] = __ldg(reinterpret_cast<const Unit*>(source + rows[i] * table.row_stride));
+  }
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) {
+    const uint32_t position = first + i * teams.teams;
+    if (position >= ids.count) break;
+    // A streaming store leaves the L2 to the table's hot rows.
+    __stcs(reinterpret_cast<Unit*>(out + position * table.width + thread.column), words[i]);
+  }
+}
+
+}  // namespace
+
+void launch_lookup(const LookupPlan& plan, const TableView& table, const Ids& ids, void* out,
+                   cudaStream_t stream) {
+  const int element_bytes = size_of(table.dtype);
+  Teams teams = plan.teams;
+  teams.vector *= element_bytes;
+  TableView bytes = table;
+  bytes.width *= element_bytes;
+  bytes.row_stride *= element_bytes;
+
+  dispatch_power_of_two<2, kMaxVectorBytes>(teams.vector, [&]<int kWordBytes>() {
+    const auto kernel = plan.rows_per_thread == 1
+                            ? lookup_kernel<kWordBytes, 1>
+                            : lookup_kernel<kWordBytes, lookup_rows_per_thread(kWordBytes)>;
+    launch(kernel, {.blocks = plan.blocks, .threads = threads_of(teams), .start = Start::kEarly},
+           stream, teams, bytes, ids, static_cast<char*>(out));
+  });
+}
+
+}  // namespace gpuops::embedding

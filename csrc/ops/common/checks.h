@@ -1,0 +1,32 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/util/Exception.h>
+
+// Raises "gpuops::<op>: <message>". The message is built only on failure.
+#define GPUOPS_CHECK(op, condition, ...) TORCH_CHECK(condition, "gpuops::", op, ": ", __VA_ARGS__)
+
+namespace gpuops {
+
+// A tensor with its name in the schema, for messages.
+struct Argument {
+  const char* name;
+  const at::Tensor& tensor;
+};
+
+// The dtype as Python users know it, such as "float32".
+std::string dtype_name(at::ScalarType dtype);
+
+bool is_supported_float(at::ScalarType dtype);
+
+void check_floating(const char* op, const char* name, at::ScalarType dtype);
+void check_index_dtype(const char* op, Argument argument);
+void check_rank(const char* op, Argument argument, int64_t rank);
+void check_same_device(const char* op, Argument argument, Argument reference);
+
+// These two look at addresses, so they are for real tensors only. Where strides are too tangled to
+// tell, they refuse.
+void check_no_self_overlap(const char* op, Argument written);
+void check_no_overlap(const char* op, Argument written, Argument other);
+
+}  // namespace gpuops

@@ -1,0 +1,107 @@
+#include "ops/embedding/cpu_entries.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/ops/empty.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "kernels/common/integer_math.h"
+#include "ops/common/checks.h"
+
+namespace gpuops::embedding {
+namespace {
+
+constexpr int64_t kIdsPerTask = 1 << 14;
+// The counters of 11-bit digits stay in L1.
+constexpr int kMaxDigitBits = 11;
+
+uint32_t checked_row(const char* op, const char* name, const Ids& ids, uint32_t position) {
+  const int64_t id = ids.values[position];
+  TORCH_CHECK_INDEX(ids.is_shard || ids.in_table(id), "gpuops::", op, ": ", name, " has the id ",
+                    id, " at flat position ", position, ", but the table's ids are in [0, ",
+                    ids.num_rows, ")");
+  return ids.row_of(id);
+}
+
+template <typename Visit>
+void for_each_position(const Ids& ids, const Visit& visit) {
+  at::parallel_for(0, ids.count, kIdsPerTask, [&](int64_t begin, int64_t end) {
+    for (int64_t position = begin; position < end; ++position) {
+      visit(static_cast<uint32_t>(position));
+    }
+  });
+}
+
+Entry presorted_entry(const char* op, const AccumulateArgs& args, uint32_t i) {
+  const uint32_t row = checked_row(op, "sorted_indices", args.ids, i);
+  GPUOPS_CHECK(op, i == 0 || args.ids.values[i - 1] <= row,
+               "sorted_indices must be sorted in ascending order, but has ", args.ids.values[i - 1],
+               " before ", row, " at position ", i);
+  const int64_t position = args.positions.data != nullptr ? args.positions[i] : i;
+  TORCH_CHECK_INDEX(position >= 0 && position < args.grad_rows, "gpuops::", op, ": positions has ",
+                    position, " at position ", i, ", but the rows of grad are in [0, ",
+                    args.grad_rows, ")");
+  return {.position = static_cast<uint32_t>(position), .row = row};
+}
+
+// One stable pass of a radix sort. Each thread counts and then moves its own part of the list.
+void sort_by_digit(const Entries& source, Entries& target, int shift, int bits) {
+  const auto size = static_cast<int64_t>(source.size());
+  const int64_t parts = std::min<int64_t>(at::get_num_threads(), ceil_div(size, kIdsPerTask));
+  const int64_t digits = int64_t{1} << bits;
+  std::vector<uint32_t> cursors(parts * digits);
+  const auto for_each_entry = [&](const auto& visit) {
+    at::parallel_for(0, parts, 1, [&](int64_t first_part, int64_t end_part) {
+      for (int64_t part = first_part; part < end_part; ++part) {
+        for (int64_t i = size * part / parts; i < size * (part + 1) / parts; ++i) {
+          visit(source[i], cursors[part * digits + ((source[i].row >> shift) & (digits - 1))]);
+        }
+      }
+    });
+  };
+
+  for_each_entry([](Entry, uint32_t& count) { ++count; });
+  uint32_t next = 0;
+  for (int64_t digit = 0; digit < digits; ++digit) {
+    for (int64_t part = 0; part < parts; ++part) {
+      next += std::exchange(cursors[part * digits + digit], next);
+    }
+  }
+  for_each_entry([&](Entry entry, uint32_t& cursor) { target[cursor++] = entry; });
+}
+
+void sort_by_row(Entries& entries, uint32_t last_row) {
+  const auto row_bits = static_cast<int>(std::bit_width(last_row | 1U));
+  const auto digit_bits = static_cast<int>(ceil_div(row_bits, ceil_div(row_bits, kMaxDigitBits)));
+  Entries spare(entries.size());
+  for (int shift = 0; shift < row_bits; shift += digit_bits) {
+    sort_by_digit(entries, spare, shift, digit_bits);
+    entries.swap(spare);
+  }
+}
+
+}  // namespace
+
+at::Tensor checked_rows(const char* op, const Ids& ids) {
+  at::Tensor rows = at::empty({ids.count}, at::TensorOptions(at::kCPU).dtype(at::kLong));
+  auto* data = rows.mutable_data_ptr<int64_t>();
+  for_each_position(ids, [&](uint32_t i) { data[i] = checked_row(op, "indices", ids, i); });
+  return rows;
+}
+
+Entries sorted_entries(const char* op, const AccumulateArgs& args) {
+  const Ids& ids = args.ids;
+  Entries entries(ids.count);
+  if (args.presorted) {
+    for_each_position(ids, [&](uint32_t i) { entries[i] = presorted_entry(op, args, i); });
+    return entries;
+  }
+  for_each_position(ids, [&](uint32_t i) { entries[i] = {i, checked_row(op, "indices", ids, i)}; });
+  sort_by_row(entries, ids.num_rows);
+  entries.erase(std::ranges::lower_bound(entries, ids.num_rows, {}, &Entry::row), entries.end());
+  return entries;
+}
+
+}  // namespace gpuops::embedding

@@ -1,0 +1,79 @@
+// The CPU's inner loops over one row.
+#pragma once
+
+#include <c10/util/Half.h>
+
+#include <algorithm>
+#include <span>
+#include <type_traits>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace gpuops::embedding {
+
+#ifdef __x86_64__
+// The compiler vectorises every other type's loop, but float16 needs the F16C instructions, which
+// a build for any x86-64 may not assume. Both functions return how many columns they did.
+
+[[gnu::target("avx,f16c")]] inline size_t add_halves(std::span<float> sum, const c10::Half* row) {
+  size_t k = 0;
+  for (; k + 8 <= sum.size(); k += 8) {
+    const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(row + k));
+    _mm256_storeu_ps(&sum[k], _mm256_loadu_ps(&sum[k]) + _mm256_cvtph_ps(halves));
+  }
+  return k;
+}
+
+[[gnu::target("avx,f16c")]] inline size_t store_halves(c10::Half* row, std::span<float> sum) {
+  size_t k = 0;
+  for (; k + 8 <= sum.size(); k += 8) {
+    const __m128i halves = _mm256_cvtps_ph(_mm256_loadu_ps(&sum[k]), _MM_FROUND_TO_NEAREST_INT);
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(row + k), halves);
+  }
+  return k;
+}
+#endif
+
+// Rows come in no order, and the hardware prefetcher needs a few lines to pick each of them up.
+template <typename T>
+void prefetch_row(const T* row, size_t columns) {
+  constexpr size_t kLineBytes = 64;
+  constexpr size_t kMaxBytes = 512;
+  for (size_t at = 0; at < std::min(columns * sizeof(T), kMaxBytes); at += kLineBytes) {
+    __builtin_prefetch(reinterpret_cast<const char*>(row) + at);
+  }
+}
+
+template <typename In, typename Acc>
+void add_row(std::span<Acc> sum, const In* row, int64_t stride) {
+  if (stride != 1) {
+    for (size_t k = 0; k < sum.size(); ++k) sum[k] += static_cast<Acc>(row[k * stride]);
+    return;
+  }
+  size_t k = 0;
+#ifdef __x86_64__
+  if constexpr (std::is_same_v<In, c10::Half>) {
+    if (__builtin_cpu_supports("f16c")) k = add_halves(sum, row);
+  }
+#endif
+  for (; k < sum.size(); ++k) sum[k] += static_cast<Acc>(row[k]);
+}
+
+template <typename Out, typename Acc>
+void store_row(Out* row, int64_t stride, std::span<Acc> sum) {
+  if (stride != 1) {
+    for (size_t k = 0; k < sum.size(); ++k) row[k * stride] = static_cast<Out>(sum[k]);
+    return;
+  }
+  size_t k = 0;
+#ifdef __x86_64__
+  if constexpr (std::is_same_v<Out, c10::Half>) {
+    if (__builtin_cpu_supports("f16c")) k = store_halves(row, sum);
+  }
+#endif
+  for (; k < sum.size(); ++k) row[k] = static_cast<Out>(sum[k]);
+}
+
+}  // namespace gpuops::embedding

@@ -1,0 +1,186 @@
+// The scheme of the CUDA kernel, with a task for each fixed chunk of the sorted list: runs inside a
+// chunk go to the table, and its first and last runs form a shorter list for the same treatment.
+
+#include "ops/embedding/cpu_sum_runs.h"
+
+#include <ATen/OpMathType.h>
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <vector>
+
+#include "kernels/common/integer_math.h"
+#include "ops/embedding/cpu_rows.h"
+
+namespace gpuops::embedding {
+namespace {
+
+constexpr int64_t kChunk = 128;     // the longest sum that is not a tree
+constexpr int64_t kColumns = 1024;  // a task's sums stay in L1
+constexpr int64_t kElementsPerThread = 1 << 15;
+constexpr int64_t kPrefetchDistance = 4;
+
+template <typename Body>
+void dispatch_floating(Dtype dtype, const Body& body) {
+  switch (dtype) {
+    case Dtype::kFloat16:
+      return body.template operator()<c10::Half>();
+    case Dtype::kBFloat16:
+      return body.template operator()<c10::BFloat16>();
+    case Dtype::kFloat32:
+      return body.template operator()<float>();
+    default:
+      return body.template operator()<double>();
+  }
+}
+
+double factor_of(const Update& update) {
+  double factor = update.alpha;
+  if (update.scale != nullptr) {
+    dispatch_floating(update.scale_dtype, [&]<typename T>() {
+      factor *= static_cast<double>(*static_cast<const T*>(update.scale));
+    });
+  }
+  return factor;
+}
+
+// Each task clears the gaps between the entries in its own range of rows.
+void zero_missed_rows(std::span<const Entry> entries, const TableView& table) {
+  const int64_t row_bytes = table.width * size_of(table.dtype);
+  const int64_t grain = ceil_div(kElementsPerThread, table.width);
+  at::parallel_for(0, table.num_rows, grain, [&](int64_t row, int64_t end) {
+    auto next = std::ranges::lower_bound(entries, row, {}, &Entry::row);
+    while (row < end) {
+      const int64_t hit = next == entries.end() ? end : std::min<int64_t>(next->row, end);
+      std::memset(static_cast<char*>(table.data) + row * row_bytes, 0, (hit - row) * row_bytes);
+      row = hit + 1;
+      while (next != entries.end() && next->row < row) ++next;
+    }
+  });
+}
+
+struct SortedList {
+  std::span<const Entry> entries;
+  std::span<const uint32_t> counts;  // empty for gradients, which count one each
+  GradView values;
+};
+
+template <typename In, typename Out>
+class Level {
+  using Acc = at::opmath_type<Out>;
+
+ public:
+  Level(const SortedList& list, const AccumulateArgs& args)
+      : list_(list),
+        table_(args.table),
+        update_(args.update),
+        factor_(static_cast<Acc>(factor_of(args.update))),
+        chunks_(ceil_div(std::ssize(list.entries), kChunk)),
+        partial_entries_(chunks_ > 1 ? 2 * chunks_ : 0),
+        partial_counts_(partial_entries_.size()),
+        partial_sums_(partial_entries_.size() * table_.width) {}
+
+  // Returns the partials, which live as long as this level.
+  SortedList run() {
+    const int64_t tiles = ceil_div(table_.width, kColumns);
+    const int64_t grain = ceil_div(kElementsPerThread, kChunk * std::min(table_.width, kColumns));
+    at::parallel_for(0, chunks_ * tiles, grain, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task)
+        sum_chunk(task / tiles, task % tiles * kColumns);
+    });
+    return {partial_entries_,
+            partial_counts_,
+            {partial_sums_.data(), accumulator_of(table_.dtype),
+             StridedLayout::linear(table_.width), 1}};
+  }
+
+ private:
+  void sum_chunk(int64_t chunk, int64_t column) {
+    const int64_t size = std::ssize(list_.entries);
+    const int64_t begin = chunk * kChunk;
+    const int64_t end = std::min(begin + kChunk, size);
+    const int64_t stride = list_.values.column_stride;
+    const auto values_at = [&](int64_t i) {
+      return static_cast<const In*>(list_.values.data) + column * stride +
+             list_.values.rows.offset_of(list_.entries[i].position);
+    };
+
+    std::array<Acc, kColumns> buffer;  // NOLINT(*-member-init): each run clears what it uses
+    const std::span<Acc> sum(buffer.data(), std::min(kColumns, table_.width - column));
+    for (int64_t i = begin; i < end;) {
+      const bool is_first = i == begin;
+      const uint32_t row = list_.entries[i].row;
+      uint32_t count = 0;
+      std::ranges::fill(sum, 0);
+      for (; i < end && list_.entries[i].row == row; ++i) {
+        prefetch_row(values_at(std::min(i + kPrefetchDistance, size - 1)), sum.size());
+        add_row(sum, values_at(i), stride);
+        count += list_.counts.empty() ? 1 : list_.counts[i];
+      }
+
+      const bool is_last = i == end;
+      if (chunks_ == 1 || !(is_first || is_last)) {
+        write_to_table(row, column, sum, count);
+        continue;
+      }
+      write_partial(2 * chunk + (is_first ? 0 : 1), row, column, sum, count);
+      if (is_first && is_last) write_partial(2 * chunk + 1, row, column, {}, 0);
+    }
+  }
+
+  void write_to_table(uint32_t row, int64_t column, std::span<Acc> sum, uint32_t count) const {
+    if (update_.divide_by_count) {
+      for (Acc& value : sum) value /= static_cast<Acc>(count);
+    }
+    Out* cells = static_cast<Out*>(table_.data) + row * table_.row_stride;
+    cells += column * table_.column_stride;
+    if (update_.write == Write::kAdd) {
+      for (Acc& value : sum) value *= factor_;
+      add_row(sum, cells, table_.column_stride);
+    }
+    store_row(cells, table_.column_stride, sum);
+  }
+
+  void write_partial(int64_t index, uint32_t row, int64_t column, std::span<Acc> sum,
+                     uint32_t count) {
+    std::ranges::copy(sum, partial_sums_.data() + index * table_.width + column);
+    if (column > 0) return;
+    partial_entries_[index] = {.position = static_cast<uint32_t>(index), .row = row};
+    partial_counts_[index] = count;
+  }
+
+  SortedList list_;
+  TableView table_;
+  Update update_;
+  Acc factor_;
+  int64_t chunks_;
+  std::vector<Entry> partial_entries_;
+  std::vector<uint32_t> partial_counts_;
+  std::vector<Acc> partial_sums_;
+};
+
+template <typename In, typename Out>
+void sum_list(const SortedList& list, const AccumulateArgs& args) {
+  if (list.entries.empty()) return;
+  Level<In, Out> level(list, args);
+  sum_list<at::opmath_type<Out>, Out>(level.run(), args);
+}
+
+}  // namespace
+
+void sum_runs_on_cpu(std::span<const Entry> entries, const AccumulateArgs& args) {
+  if (args.table.width == 0) return;
+  if (args.update.write == Write::kOverwrite) zero_missed_rows(entries, args.table);
+  const SortedList list{entries, {}, args.grad};
+  dispatch_floating(args.grad.dtype, [&]<typename In>() {
+    if (args.table.dtype == args.grad.dtype) {
+      sum_list<In, In>(list, args);
+    } else {
+      sum_list<In, at::opmath_type<In>>(list, args);
+    }
+  });
+}
+
+}  // namespace gpuops::embedding

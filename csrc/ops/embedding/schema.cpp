@@ -1,0 +1,67 @@
+// The embedding operators' schemas, and the Meta kernels that give their results' shapes.
+
+#include <ATen/ops/empty.h>
+#include <torch/library.h>
+
+#include "ops/embedding/checks.h"
+
+namespace gpuops::embedding {
+namespace {
+
+at::Tensor embedding_meta(const at::Tensor& weight, const at::Tensor& indices,
+                          OptionalId padding_idx, bool /*scale_grad_by_freq*/, bool /*sparse*/,
+                          OptionalId row_offset) {
+  check_embedding(weight, indices, padding_idx, row_offset);
+  std::vector<c10::SymInt> shape = indices.sym_sizes().vec();
+  shape.push_back(weight.sym_size(1));
+  return at::empty_symint(shape, weight.options());
+}
+
+at::Tensor backward_meta(const at::Tensor& grad, const at::Tensor& indices, c10::SymInt num_rows,
+                         OptionalId padding_idx, bool /*scale_grad_by_freq*/,
+                         std::optional<at::ScalarType> dtype, OptionalId row_offset) {
+  check_backward(grad, indices, num_rows, padding_idx, dtype, row_offset);
+  return at::empty_symint({std::move(num_rows), grad.sym_size(-1)},
+                          grad.options().dtype(dtype.value_or(grad.scalar_type())));
+}
+
+void accumulate_meta(const at::Tensor& table, const at::Tensor& grad, const at::Tensor& indices,
+                     OptionalId padding_idx, bool /*scale_grad_by_freq*/, double /*alpha*/,
+                     const OptionalTensor& scale, OptionalId row_offset) {
+  check_accumulate(table, grad, indices, padding_idx, scale, row_offset);
+}
+
+void accumulate_sorted_meta(const at::Tensor& table, const at::Tensor& grad,
+                            const at::Tensor& sorted_indices, const OptionalTensor& positions,
+                            double /*alpha*/, const OptionalTensor& scale) {
+  check_accumulate_sorted(table, grad, sorted_indices, positions, scale);
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(gpuops, m) {
+  const auto define = [&](const char* schema) { m.def(schema, {at::Tag::pt2_compliant_tag}); };
+  define(
+      "embedding(Tensor weight, Tensor indices, SymInt? padding_idx=None, *, "
+      "bool scale_grad_by_freq=False, bool sparse=False, SymInt? row_offset=None) -> Tensor");
+  define(
+      "embedding_backward(Tensor grad, Tensor indices, SymInt num_rows, SymInt? padding_idx=None, "
+      "*, bool scale_grad_by_freq=False, ScalarType? dtype=None, SymInt? row_offset=None) -> "
+      "Tensor");
+  define(
+      "embedding_accumulate_(Tensor(a!) table, Tensor grad, Tensor indices, "
+      "SymInt? padding_idx=None, *, bool scale_grad_by_freq=False, float alpha=1.0, "
+      "Tensor? scale=None, SymInt? row_offset=None) -> ()");
+  define(
+      "embedding_accumulate_sorted_(Tensor(a!) table, Tensor grad, Tensor sorted_indices, "
+      "Tensor? positions=None, *, float alpha=1.0, Tensor? scale=None) -> ()");
+}
+
+TORCH_LIBRARY_IMPL(gpuops, Meta, m) {
+  m.impl("embedding", embedding_meta);
+  m.impl("embedding_backward", backward_meta);
+  m.impl("embedding_accumulate_", accumulate_meta);
+  m.impl("embedding_accumulate_sorted_", accumulate_sorted_meta);
+}
+
+}  // namespace gpuops::embedding

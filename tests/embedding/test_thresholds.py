@@ -1,0 +1,67 @@
+"""One either side of every threshold in csrc/kernels/embedding/tuning.h, and of the CPU's."""
+
+import pytest
+import torch
+from support.embedding import check_operators, equal, uniform, zipf
+
+# name: (rows, ids, width), and which of the three the threshold is in.
+ROWS, IDS, WIDTH = range(3)
+THRESHOLDS = {
+    "smallest tile": ((1000, 64, 256), IDS),
+    "cpu chunk": ((1000, 128, 8), IDS),
+    "cpu second level": ((1000, 128 * 64, 3), IDS),
+    "cpu columns": ((100, 300, 1024), WIDTH),
+    "cpu sort task": ((1000, 2**14, 2), IDS),
+    "cpu digit": ((2**11, 5000, 2), ROWS),
+    "lanes of a team, scalar": ((1000, 20_000, 32), WIDTH),
+    "lanes of a lookup, scalar": ((1000, 500, 256), WIDTH),
+    "rank sort": ((1000, 8192, 8), IDS),
+    "one radix pass": ((2**10, 9000, 4), ROWS),
+    "two radix passes": ((2**20, 9000, 1), ROWS),
+    "private rows": ((64, 10_000, 8), ROWS),
+    "private ids a row": ((10, 640, 8), IDS),
+    "private cells": ((50, 10_000, 315), WIDTH),
+}
+
+# These depend on the number of SMs, or take too much memory for a CPU test.
+CUDA_THRESHOLDS = {
+    "small lookup": lambda sms: ((1000, sms * 8 * 2, 1024), IDS),
+    "small batch": lambda sms: ((1000, sms * 3 // 2 * 64, 128), IDS),
+    "one item a thread": lambda sms: ((5000, sms * 1024, 2), IDS),
+    "one tile a block": lambda sms: ((5000, sms * 8192, 2), IDS),
+    "grid radix sort": lambda sms: ((5000, sms * 32_768, 1), IDS),
+    "one wave of longest chunks": lambda sms: ((5000, sms * 3 * 1024, 8), IDS),
+    "one level of partials": lambda sms: ((5000, 512 * 1024, 8), IDS),
+    "one level after private tables": lambda sms: ((2, 1024 * 128 * 8, 29), IDS),
+    "zeros beside the sort": lambda sms: ((100_000, sms * 512, 512), IDS),
+    "zeros that one sort hides": lambda sms: ((10_240, 4000, 2048), ROWS),
+    "rows an id for selective zeros": lambda sms: ((40_000, 10_000, 2048), ROWS),
+    "row bytes for selective zeros": lambda sms: ((200_000, 100_000, 128), WIDTH),
+}
+
+either_side = pytest.mark.parametrize("step", [-1, 0, 1])
+
+
+def check_beside(threshold, step, device):
+    sizes, axis = threshold
+    rows, count, width = (size + step * (i == axis) for i, size in enumerate(sizes))
+    check_operators(uniform(rows, count, device), rows, width, torch.bfloat16)
+    check_operators(equal(rows, count, device), rows, width, torch.float32)
+    ids = zipf(rows, count, device)
+    check_operators(
+        ids, rows, width, torch.float16, padding_idx=ids[0].item(), scale_grad_by_freq=True
+    )
+
+
+@either_side
+@pytest.mark.parametrize("name", THRESHOLDS)
+def test_threshold(device, name, step):
+    check_beside(THRESHOLDS[name], step, device)
+
+
+@pytest.mark.cuda
+@either_side
+@pytest.mark.parametrize("name", CUDA_THRESHOLDS)
+def test_cuda_threshold(name, step):
+    sms = torch.cuda.get_device_properties().multi_processor_count
+    check_beside(CUDA_THRESHOLDS[name](sms), step, "cuda")

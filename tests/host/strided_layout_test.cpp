@@ -1,0 +1,45 @@
+#include "kernels/common/strided_layout.h"
+
+#include <vector>
+
+#include "expect.h"
+
+namespace gpuops {
+namespace {
+
+using Dims = std::vector<int64_t>;
+
+void expect_layout(const Dims& sizes, const Dims& strides, int rank) {
+  const StridedLayout layout = StridedLayout::collapse(sizes, strides).value();
+  EXPECT(layout.rank == rank);
+  int64_t elements = 1;
+  for (const int64_t size : sizes) elements *= size;
+  for (int64_t index = 0; index < elements; ++index) {
+    int64_t offset = 0;
+    int64_t rest = index;
+    for (size_t dim = sizes.size(); dim-- > 0; rest /= sizes[dim]) {
+      offset += rest % sizes[dim] * strides[dim];
+    }
+    EXPECT(layout.offset_of(static_cast<uint32_t>(index)) == offset);
+  }
+}
+
+void run_all() {
+  expect_layout({}, {}, 1);
+  expect_layout({2, 3, 4}, {12, 4, 1}, 1);
+  expect_layout({2, 1, 4}, {8, 99, 2}, 1);
+  expect_layout({2, 3, 4}, {0, 0, 0}, 1);
+  expect_layout({2, 3, 4}, {0, 4, 1}, 2);
+  expect_layout({2, 3, 4}, {1, 2, 6}, 3);
+  expect_layout({3, 2}, {int64_t{1} << 40, 1}, 2);
+  expect_layout(Dims(6, 2), {1, 2, 4, 8, 16, 32}, 6);
+  EXPECT(!StridedLayout::collapse(Dims(7, 2), Dims{1, 2, 4, 8, 16, 32, 64}));
+}
+
+}  // namespace
+}  // namespace gpuops
+
+int main() {  // NOLINT(bugprone-exception-escape): an exception fails the test
+  gpuops::run_all();
+  return gpuops::testing::finish();
+}

@@ -1,0 +1,11 @@
+"""gpuops: importing this package registers the operators in `torch.ops.gpuops`."""
+
+from torch_ops import _library, _vmap, nn
+from torch_ops._library import BuildInfo, build_info
+from torch_ops._patch import patch, unpatch
+
+__all__ = ["BuildInfo", "build_info", "nn", "patch", "unpatch"]
+__version__ = build_info().version
+
+_library.load()
+_vmap.register()

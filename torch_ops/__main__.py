@@ -1,0 +1,35 @@
+"""`python -m torch_ops` prints what was built, and whether it covers this machine's GPUs."""
+
+import torch
+
+from torch_ops._library import REBUILD, BuildInfo, build_info
+
+OLDEST_CAPABILITY = (8, 0)
+
+
+def coverage(built: BuildInfo, capability: tuple[int, int]) -> str:
+    if built.covers(capability):
+        return "covered"
+    if capability < OLDEST_CAPABILITY:
+        return "not covered: gpuops needs sm_80 or later"
+    major, minor = capability
+    return f"not covered. With nvcc on PATH, run: TORCH_CUDA_ARCH_LIST={major}.{minor} {REBUILD}"
+
+
+def main() -> None:
+    built = build_info()
+    print(f"gpuops         {built.version}")
+    print(f"torch          {torch.__version__} (built against {built.torch_version})")
+    print(f"CUDA           {built.cuda_version or 'none: this is a CPU-only build'}")
+    print(f"architectures  {', '.join(built.architectures) or 'none'}")
+    if not torch.cuda.is_available():
+        print("GPU            none visible")
+        return
+    for index in range(torch.cuda.device_count()):
+        major, minor = torch.cuda.get_device_capability(index)
+        name = torch.cuda.get_device_name(index)
+        print(f"GPU {index:<10} {name} (sm_{major}{minor}): {coverage(built, (major, minor))}")
+
+
+if __name__ == "__main__":
+    main()
