@@ -19,6 +19,9 @@ MAX_CALLS_IN_GRAPH = 64
 # Long enough to hide the synchronisation that ends a loop.
 WALL_LOOP_US = 20_000.0
 
+# Keeps its memory pool alive for the next capture.
+_last_graph: list[torch.cuda.CUDAGraph] = []
+
 
 def device_time_us(calls: Sequence[Call], replays: int = 7) -> float:
     """The time of one call: the median over replays of a CUDA graph that rotates over `calls`."""
@@ -31,8 +34,14 @@ def device_time_us(calls: Sequence[Call], replays: int = 7) -> float:
         rounds = math.ceil(wanted / len(calls))
 
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream):
+        # Not `torch.cuda.graph`, which empties the allocator's cache: timings taken just after
+        # gigabytes were freed came out up to a tenth too long.
+        graph.capture_begin(pool=_last_graph[0].pool() if _last_graph else None)
+        try:
             outputs = _rotate(calls, rounds)
+        finally:
+            graph.capture_end()
+        _last_graph[:] = [graph]
         # The first replay uploads the graph.
         _, *replay_us = _event_times_us(graph.replay, repeats=replays + 1)
     del outputs
