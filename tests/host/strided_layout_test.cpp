@@ -32,8 +32,12 @@ void run_all() {
   expect_layout({2, 3, 4}, {0, 4, 1}, 2);
   expect_layout({2, 3, 4}, {1, 2, 6}, 3);
   expect_layout({3, 2}, {int64_t{1} << 40, 1}, 2);
-  expect_layout(Dims(6, 2), {1, 2, 4, 8, 16, 32}, 6);
-  EXPECT(!StridedLayout::collapse(Dims(7, 2), Dims{1, 2, 4, 8, 16, 32, 64}));
+  expect_layout(Dims(8, 2), {1, 2, 4, 8, 16, 32, 64, 128}, 8);
+  EXPECT(!StridedLayout::collapse(Dims(9, 2), Dims{1, 2, 4, 8, 16, 32, 64, 128, 256}));
+
+  constexpr int64_t kLong = int64_t{1} << 33;
+  const StridedLayout huge = StridedLayout::collapse(Dims{3, kLong}, Dims{1, 3}).value();
+  EXPECT(huge.offset_of(2 * kLong + 5) == 17);
 }
 
 }  // namespace

@@ -6,49 +6,64 @@
 #include <span>
 
 #include "kernels/common/host_device.h"
+#include "kernels/common/integer_math.h"
 
 namespace gpuops {
 
-// Maps a row-major index below 2^32 to an offset in elements. The innermost dim comes first.
+// Maps a row-major index to an offset in elements.
 struct StridedLayout {
-  static constexpr int kMaxRank = 6;
+  static constexpr int kMaxRank = 8;
+  struct Extent {
+    int64_t size;
+    int64_t stride;
+  };
 
   int rank = 1;
-  uint32_t sizes[kMaxRank] = {1};
-  int64_t strides[kMaxRank] = {};
+  Extent dims[kMaxRank] = {{1, 0}};  // innermost first
 
-  static StridedLayout linear(int64_t stride) { return {.strides = {stride}}; }
+  static StridedLayout linear(int64_t stride) { return {.dims = {{1, stride}}}; }
 
-  // Merges the dims that step through memory as one. Empty if more than kMaxRank remain.
+  // Empty if more than kMaxRank dims remain after merging.
   static std::optional<StridedLayout> collapse(std::span<const int64_t> sizes,
                                                std::span<const int64_t> strides) {
     StridedLayout layout;
     for (size_t dim = sizes.size(); dim-- > 0;) {
-      if (sizes[dim] <= 1) continue;
-      int last = layout.rank - 1;
-      if (layout.sizes[last] == 1) {
-        layout.strides[last] = strides[dim];
-      } else if (strides[dim] != layout.strides[last] * layout.sizes[last]) {
-        if (layout.rank == kMaxRank) return std::nullopt;
-        last = layout.rank++;
-        layout.sizes[last] = 1;
-        layout.strides[last] = strides[dim];
-      }
-      layout.sizes[last] *= static_cast<uint32_t>(sizes[dim]);
+      if (!layout.add_outer(sizes[dim], strides[dim])) return std::nullopt;
     }
     return layout;
   }
 
-  [[nodiscard]] GPUOPS_HOST_DEVICE int64_t offset_of(uint32_t index) const {
+  // Merges the new dim with the last if they step through memory as one. False if there is no room.
+  bool add_outer(int64_t size, int64_t stride) {
+    Extent& last = dims[rank - 1];
+    if (size <= 1) return true;
+    if (last.size == 1) {
+      last = {size, stride};
+    } else if (stride == last.stride * last.size) {
+      last.size *= size;
+    } else if (rank < kMaxRank) {
+      dims[rank++] = {size, stride};
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  // With a 32-bit index, the sizes must fit 32 bits too.
+  template <typename Index>
+  [[nodiscard]] GPUOPS_HOST_DEVICE int64_t offset_of(Index index) const {
     int64_t offset = 0;
+    int dim = 0;
 #ifdef __CUDA_ARCH__
 #pragma unroll 1
 #endif
-    for (int dim = 0; dim < rank - 1; ++dim) {
-      offset += (index % sizes[dim]) * strides[dim];
-      index /= sizes[dim];
+    for (; dim < rank - 1; ++dim) {
+      const auto size = static_cast<Index>(dims[dim].size);
+      const Index outer = divide(index, size);
+      offset += (index - outer * size) * dims[dim].stride;
+      index = outer;
     }
-    return offset + index * strides[rank - 1];
+    return offset + index * dims[dim].stride;
   }
 };
 

@@ -9,34 +9,42 @@
 namespace gpuops::embedding {
 namespace {
 
-// A thread copies the same word of a few rows, loading all of them before it stores any. Only the
-// word's size matters, not the dtype, so the table's strides and width come in bytes.
+// Only the size of a word matters to a copy, and not the dtype.
+struct TableBytes {
+  const char* data;
+  int64_t row_bytes;
+  int64_t row_pitch;
+  int64_t column_stride;  // in elements; other than 1 only when a word is one element
+};
+
+// A thread copies the same word of a few rows, loading all of them before it stores any. Its
+// columns are bytes.
 template <int kWordBytes, int kRows>
 __global__ void __launch_bounds__(kBlockThreads)
-    lookup_kernel(const Teams teams, const TableView table, const __grid_constant__ Ids ids,
+    lookup_kernel(const Teams teams, const TableBytes table, const __grid_constant__ Ids ids,
                   char* out) {
   const TeamThread thread(teams);
   wait_for_previous_kernel();
-  if (thread.column >= table.width) return;
+  if (thread.column >= table.row_bytes) return;
   const uint32_t first = thread.row_tile * teams.teams * kRows + thread.team;
 
   uint32_t rows[kRows];
   read_rows(ids, first, teams.teams, ids.count, rows);
 
   using Unit = Word<kWordBytes>;
-  const char* source = static_cast<const char*>(table.data) + thread.column * table.column_stride;
+  const char* source = table.data + thread.column * table.column_stride;
   Unit words[kRows] = {};
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
     if (rows[i] == ids.num_rows) continue;
-    words[i] = __ldg(reinterpret_cast<const Unit*>(source + rows[i] * table.row_stride));
+    words[i] = __ldg(reinterpret_cast<const Unit*>(source + rows[i] * table.row_pitch));
   }
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
     const uint32_t position = first + i * teams.teams;
     if (position >= ids.count) break;
     // A streaming store leaves the L2 to the table's hot rows.
-    __stcs(reinterpret_cast<Unit*>(out + position * table.width + thread.column), words[i]);
+    __stcs(reinterpret_cast<Unit*>(out + position * table.row_bytes + thread.column), words[i]);
   }
 }
 
@@ -47,9 +55,8 @@ void launch_lookup(const LookupPlan& plan, const TableView& table, const Ids& id
   const int element_bytes = size_of(table.dtype);
   Teams teams = plan.teams;
   teams.vector *= element_bytes;
-  TableView bytes = table;
-  bytes.width *= element_bytes;
-  bytes.row_stride *= element_bytes;
+  const TableBytes bytes{static_cast<const char*>(table.data), table.width * element_bytes,
+                         table.row_stride * element_bytes, table.column_stride};
 
   dispatch_power_of_two<2, kMaxVectorBytes>(teams.vector, [&]<int kWordBytes>() {
     const auto kernel = plan.rows_per_thread == 1

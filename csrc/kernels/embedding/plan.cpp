@@ -31,7 +31,7 @@ int vector_limit(const TableView& table) {
 
 int vector_limit(const GradView& grad, int64_t width) {
   int64_t counts = width;
-  for (int dim = 0; dim < grad.rows.rank; ++dim) counts |= grad.rows.strides[dim];
+  for (int dim = 0; dim < grad.rows.rank; ++dim) counts |= grad.rows.dims[dim].stride;
   return largest_vector(grad.data, grad.dtype, grad.column_stride, counts);
 }
 

@@ -11,7 +11,7 @@ __device__ void offsets_of(const StridedLayout& layout, uint32_t first, uint32_t
                            int64_t (&offsets)[kCount]) {
   if (layout.rank == 1) {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) offsets[i] = (first + i * step) * layout.strides[0];
+    for (int i = 0; i < kCount; ++i) offsets[i] = (first + i * step) * layout.dims[0].stride;
   } else {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) offsets[i] = layout.offset_of(first + i * step);

@@ -118,38 +118,38 @@ __global__ void __launch_bounds__(kBlockThreads, sum_blocks_per_sm(kWrite, sizeo
   const Tile tile = stage_tile<In>(args.level, args.list, args.table.num_rows, thread);
   const uint32_t num_rows = args.table.num_rows;
   const bool has_columns = thread.column < args.table.width;
-  const Slot* own_slots = tile.chunk_of(thread.team);
-  const uint32_t first_row = tile.slots[0].row;
-  const uint32_t inherited_row = thread.team > 0 ? own_slots[-2].row : first_row;
+  const uint32_t inherited_row = tile.row_before(thread.team);
   const uint32_t open_row = tile.row_after(thread.team);
 
   const int64_t column_bytes = thread.column * args.list.values.column_stride * sizeof(In);
   open_sums[thread.rank] =
-      sum_chunk<In, kBatch>(own_slots, has_columns ? tile.chunk : 0, column_bytes, num_rows, writer,
-                            inherited_row, inherited_sums[thread.rank]);
+      sum_chunk<In, kBatch>(tile.chunk_of(thread.team), has_columns ? tile.chunk : 0, column_bytes,
+                            num_rows, writer, inherited_row, inherited_sums[thread.rank]);
 
+  // A run that crosses chunks is finished by the team in whose chunk it ends.
   const bool has_partials = args.level.partials.size > 0;
-  const bool ends_inherited_run = own_slots[0].row == inherited_row && open_row != inherited_row;
-  const bool writes_inherited_run =
-      ends_inherited_run && !(has_partials && inherited_row == first_row);
+  const bool ends_inherited_run =
+      has_columns && tile.chunk_of(thread.team)->row == inherited_row && open_row != inherited_row;
+  const bool may_have_begun_before_tile = has_partials && inherited_row == tile.first_row();
   typename Writer::Old old;
-  if (has_columns && writes_inherited_run) writer.fetch(inherited_row, old);
+  if (ends_inherited_run && !may_have_begun_before_tile) writer.fetch(inherited_row, old);
   scan_open_runs(tile, thread, num_rows, open_sums);
-  if (!has_columns) return;
-
   if (ends_inherited_run) {
     Sum sum = inherited_sums[thread.rank];
     if (thread.team > 0) sum += open_sums[thread.rank - blockDim.x];
-    if (writes_inherited_run) {
-      writer.write(inherited_row, sum, old);
+    if (may_have_begun_before_tile) {
+      write_partial(args, thread, Edge::kFirst, inherited_row, sum);
     } else {
-      write_partial(args, thread, Edge::kFirst, first_row, sum);
+      writer.write(inherited_row, sum, old);
     }
   }
-  if (thread.team < args.level.teams.teams - 1) return;
+
+  // The last team is left with the run that is open at the tile's end.
+  if (!has_columns || thread.team < args.level.teams.teams - 1) return;
   if (has_partials) {
     write_partial(args, thread, Edge::kLast, open_row, open_sums[thread.rank]);
-    if (open_row == first_row) write_partial(args, thread, Edge::kFirst, first_row, Sum{});
+    const bool tile_is_one_run = open_row == tile.first_row();
+    if (tile_is_one_run) write_partial(args, thread, Edge::kFirst, open_row, Sum{});
   } else if (open_row < num_rows) {
     writer.fetch(open_row, old);
     writer.write(open_row, open_sums[thread.rank], old);

@@ -20,6 +20,11 @@ struct Tile {
   int chunk;
 
   __device__ const Slot* chunk_of(int team) const { return slots + team * (chunk + 1); }
+  __device__ uint32_t first_row() const { return slots[0].row; }
+  // The rows whose runs a team may share with its neighbours.
+  __device__ uint32_t row_before(int team) const {
+    return team > 0 ? chunk_of(team - 1)[chunk - 1].row : first_row();
+  }
   __device__ uint32_t row_after(int team) const { return chunk_of(team)[chunk].row; }
 };
 

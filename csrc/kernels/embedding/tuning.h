@@ -38,7 +38,7 @@ inline constexpr int kRadixMaxSpan = 32 * kRadixThreads;
 inline constexpr int kLoadsInFlight = 8;
 // 512 bytes of a row. Wider teams are fewer, which shortens the tile and multiplies the partials.
 inline constexpr int kMaxLanes = 32;
-// Also the longest sum that is not a tree.
+// The error of a sum grows with this, and with only the logarithm of the rest of its length.
 inline constexpr int kMaxChunk = 128;
 // Two float32 partials for 64 half-precision rows stay within an eighth of the gradient.
 inline constexpr int kMinTile = 64;
