@@ -17,6 +17,15 @@ if(NOT EXISTS "${TORCH_ROOT}/include/torch/library.h")
   message(FATAL_ERROR "Found no torch. Install it, or pass -DTORCH_ROOT=<torch or LibTorch folder>.")
 endif()
 
+# The autograd node builds on torch's internals, which change between releases.
+set(torch_release 2.11)
+file(STRINGS "${TORCH_ROOT}/share/cmake/Torch/TorchConfigVersion.cmake" torch_version
+  REGEX "^set\\(PACKAGE_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+" torch_version "${torch_version}")
+if(NOT torch_version VERSION_EQUAL torch_release)
+  message(FATAL_ERROR "gpuops needs torch ${torch_release}, but this is torch ${torch_version}.")
+endif()
+
 if(DEFINED ENV{CUDA_HOME})
   find_program(GPUOPS_NVCC nvcc PATHS "$ENV{CUDA_HOME}/bin" NO_DEFAULT_PATH)
 else()

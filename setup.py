@@ -17,6 +17,11 @@ except ModuleNotFoundError as error:
         "Install torch, then run: pip install --no-build-isolation ."
     )
 
+# The autograd node builds on torch's internals, which change between releases.
+TORCH_RELEASE = "2.11"
+if not torch.__version__.startswith(f"{TORCH_RELEASE}."):
+    sys.exit(f"gpuops needs torch {TORCH_RELEASE}, but this is torch {torch.__version__}.")
+
 # sm_80 code runs on all of 8.x, and the PTX on every later GPU.
 DEFAULT_ARCHITECTURES = "8.0;9.0+PTX"
 CXX_FLAGS = ["-std=c++20", "-O3", "-g0", "-fopenmp", "-fvisibility=hidden", "-ffp-contract=off"]
