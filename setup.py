@@ -85,6 +85,7 @@ class BuildLibrary(cpp_extension.BuildExtension):
             "torch_version": torch.__version__,
             "cuda_version": None if cpu_only_reason else torch.version.cuda,
             "architectures": [] if cpu_only_reason else architectures(),
+            "cpu_only_reason": cpu_only_reason,
         }
         self.force = True  # ninja knows what is stale, changed flags included; setuptools does not
         super().run()

@@ -20,7 +20,8 @@ def main() -> None:
     built = build_info()
     print(f"gpuops         {built.version}")
     print(f"torch          {torch.__version__} (built against {built.torch_version})")
-    print(f"CUDA           {built.cuda_version or 'none: this is a CPU-only build'}")
+    cuda = built.cuda_version or f"none: a CPU-only build, because {built.cpu_only_reason}"
+    print(f"CUDA           {cuda}")
     print(f"architectures  {', '.join(built.architectures) or 'none'}")
     if not torch.cuda.is_available():
         print("GPU            none visible")

@@ -19,6 +19,7 @@ class BuildInfo:
     torch_version: str
     cuda_version: str | None  # None in a CPU-only build
     architectures: tuple[str, ...]  # sm_XY is machine code, compute_XY is PTX
+    cpu_only_reason: str | None = None  # why the CUDA kernels were left out
 
     def covers(self, capability: tuple[int, int]) -> bool:
         """Whether the kernels can run on a GPU of this compute capability."""

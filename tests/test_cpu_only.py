@@ -1,0 +1,49 @@
+"""What a CPU-only build tells its user. None of this needs such a build, or a GPU."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from torch_ops import __main__ as report
+from torch_ops import _cpu_only, build_info
+
+REASON = "nvcc was not found"
+CAUSE_AND_CURE = f"CPU only, because {REASON}.*pip install --no-build-isolation"
+
+
+@pytest.fixture
+def set_gpu_count(monkeypatch):
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    return lambda count: monkeypatch.setattr(torch.cuda, "_device_count_nvml", lambda: count)
+
+
+def test_a_build_has_either_cuda_or_a_reason():
+    assert (build_info().cuda_version is None) == (build_info().cpu_only_reason is not None)
+
+
+def test_the_report_gives_the_reason(monkeypatch, capsys):
+    built = replace(build_info(), cuda_version=None, architectures=(), cpu_only_reason=REASON)
+    monkeypatch.setattr(report, "build_info", lambda: built)
+    report.main()
+    assert f"a CPU-only build, because {REASON}" in capsys.readouterr().out
+
+
+def test_a_visible_gpu_gets_a_warning(set_gpu_count):
+    set_gpu_count(1)
+    was_initialised = torch.cuda.is_initialized()
+    with pytest.warns(UserWarning, match=CAUSE_AND_CURE):
+        _cpu_only.explain(REASON)
+    assert torch.cuda.is_initialized() == was_initialised
+
+
+@pytest.mark.filterwarnings("error")
+def test_any_operator_without_a_cuda_kernel_gives_cause_and_cure(set_gpu_count):
+    set_gpu_count(0)
+    with torch.library._scoped_library("gpuops", "FRAGMENT") as family:
+        family.define("from_another_family(Tensor self) -> Tensor")
+        refusals = _cpu_only.explain(REASON)
+        cuda = torch.DispatchKeySet(torch.DispatchKey.CUDA)
+        with pytest.raises(RuntimeError, match=CAUSE_AND_CURE):
+            torch.ops.gpuops.from_another_family.default.redispatch(cuda, torch.ones(1))
+        refusals._destroy()
