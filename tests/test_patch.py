@@ -12,6 +12,7 @@ import sys
 import pytest
 import torch
 from torch import nn
+from torch.ao import quantization
 from torch.nn import functional
 from torch.nn.utils import parametrize
 from torch.testing import assert_close
@@ -85,6 +86,21 @@ class NamesStockClass(nn.Embedding):
 class SuperOfOwnType(nn.Embedding):
     def forward(self, ids):
         return super(type(self), self).forward(ids)
+
+
+class NeverUsesHelper(nn.Embedding):
+    def forward(self, ids):
+        return functional.embedding(ids, self.weight)
+
+    def look_up(self, ids):
+        return super().forward(ids)
+
+
+class InterceptsLookup(nn.Parameter):
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        result = super().__torch_function__(function, types, args, kwargs or {})
+        return result * 2 if function is functional.embedding else result
 
 
 class Doubling(nn.Module):
@@ -181,7 +197,7 @@ def test_lookup_really_changes_and_only_once(cls):
 
 
 @pytest.mark.parametrize(
-    "cls", [CallsFunctional, InheritsFunctional, NamesStockClass, SuperOfOwnType]
+    "cls", [CallsFunctional, InheritsFunctional, NamesStockClass, SuperOfOwnType, NeverUsesHelper]
 )
 def test_subclass_with_its_own_lookup_is_left_alone(cls):
     module = cls(10, 6)
@@ -196,6 +212,52 @@ def test_wrapper_tensor_weight_is_left_alone():
 
 def test_integer_table_is_left_alone():
     assert patch(nn.Embedding.from_pretrained(torch.ones(10, 6, dtype=torch.int8))) == []
+
+
+def test_weight_that_intercepts_functions_is_left_alone():
+    module = nn.Embedding(10, 6)
+    module.weight = InterceptsLookup(torch.ones(10, 6))
+    assert patch(module) == []
+    assert module(IDS).eq(2).all()
+
+
+def test_weight_of_a_passive_subclass_is_patched():
+    class Tagged(nn.Parameter):
+        pass
+
+    module = nn.Embedding(10, 6)
+    module.weight = Tagged(torch.ones(10, 6))
+    assert patch(module) == [""]
+
+
+def test_parametrized_integer_table_is_left_alone():
+    module = nn.Embedding.from_pretrained(torch.ones(10, 6, dtype=torch.int8))
+    assert patch(parametrize.register_parametrization(module, "weight", Doubling())) == []
+
+
+def test_subclass_hook_sees_the_generated_class_once():
+    seen = []
+
+    class Registering(nn.Embedding):
+        def __init_subclass__(cls):
+            seen.append(cls)
+
+    model = nn.Sequential(Registering(10, 6), Registering(10, 6))
+    patch(model)
+    assert seen == [type(model[0])]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_quantize_dynamic_needs_an_unpatched_model():
+    def is_quantised(model):
+        config = {nn.Embedding: quantization.float_qparams_weight_only_qconfig}
+        return not isinstance(quantization.quantize_dynamic(model, config)[0], nn.Embedding)
+
+    model = nn.Sequential(nn.Embedding(10, 8))
+    patch(model)
+    assert not is_quantised(model)
+    unpatch(model)
+    assert is_quantised(model)
 
 
 def test_keeps_objects_ties_and_hooks():

@@ -11,14 +11,16 @@ from types import CodeType, MethodType
 from typing import Any, SupportsIndex
 
 import torch
+from torch import Tensor
 from torch.nn import Embedding as StockEmbedding
-from torch.nn import Module
+from torch.nn import Module, Parameter
 from torch.nn.utils import parametrize
 
 from torch_ops.nn import Embedding
 
 _REPLACEMENTS: dict[type[Module], type[Module]] = {StockEmbedding: Embedding}
 _SUPPORTED_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+_INTERCEPTORS = frozenset({"__torch_function__", "__torch_dispatch__"})
 _patched_subclasses: dict[type[Module], type[Module]] = {}
 
 
@@ -99,12 +101,17 @@ def _saved_forwards(module: Module) -> list[str]:
 
 
 def _has_supported_parameters(module: Module) -> bool:
-    # Quantised and distributed tensors implement PyTorch's operators one by one, and not ours.
-    return all(
-        parameter.dtype in _SUPPORTED_DTYPES
-        and type(parameter).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-        for parameter in module.parameters(recurse=False)
-    )
+    tensors: list[Tensor] = list(module.parameters(recurse=False))
+    if parametrize.is_parametrized(module, "weight"):
+        originals = module.get_submodule("parametrizations.weight")
+        tensors += [*originals.parameters(recurse=False), *originals.buffers(recurse=False)]
+    return all(tensor.dtype in _SUPPORTED_DTYPES and _is_plain(tensor) for tensor in tensors)
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    # Quantised and distributed tensors intercept PyTorch's operators one by one, and not ours.
+    own_classes = (cls for cls in type(tensor).__mro__ if cls not in Parameter.__mro__)
+    return all(_INTERCEPTORS.isdisjoint(vars(cls)) for cls in own_classes)
 
 
 def _reaches_stock_forward(module: Module, stock: type[Module]) -> bool:
@@ -116,16 +123,22 @@ def _reaches_stock_forward(module: Module, stock: type[Module]) -> bool:
 
 
 def _calls_super_forward(cls: type) -> bool:
-    """Whether a method of `cls` says `super().forward` or `super(cls, self).forward`.
+    """Whether `cls.forward`, or a method of `cls` that it leads to, says `super().forward`.
 
     This reads bytecode, because a class may have no source file and a trial call may have side
     effects. `super(type(self), self)` must not match: it recurses for ever in a derived class.
     """
-    methods = (inspect.unwrap(value) for value in vars(cls).values() if inspect.isfunction(value))
-    for method in filter(inspect.isfunction, methods):
-        names = [name for name in _names_used(method.__code__) if name != cls.__name__]
+    unvisited = dict(vars(cls))
+    pending = ["forward"]
+    while pending:
+        method = unvisited.pop(pending.pop(), None)
+        if not (inspect.isfunction(method) and inspect.isfunction(inner := inspect.unwrap(method))):
+            continue
+        # Without the class's name, `super(cls, self).forward` reads the same.
+        names = [name for name in _names_used(inner.__code__) if name != cls.__name__]
         if ("super", "forward") in itertools.pairwise(names):
             return True
+        pending += names
     return False
 
 
