@@ -1,5 +1,7 @@
 """`torch.func`: vmap against a loop, and its derivatives against autograd's."""
 
+from functools import partial
+
 import pytest
 import torch
 from torch import func
@@ -83,6 +85,21 @@ def test_vmap_backward(device, in_dims, options):
     )
 
 
+@every_batching
+@pytest.mark.parametrize("by_freq", [False, True])
+def test_vmap_gives_a_sparse_gradient_unless_it_joins_tables(device, in_dims, by_freq):
+    weight = make_floats(device, (ROWS, WIDTH), in_dims[0]).requires_grad_()
+    ids = make_ids(device, {}, in_dims[1])
+
+    def gradient(transform, sparse):
+        look_up = partial(ops.embedding, scale_grad_by_freq=by_freq, sparse=sparse)
+        return torch.autograd.grad(transform(look_up, in_dims)(weight, ids).sin().sum(), weight)[0]
+
+    result = gradient(func.vmap, sparse=True)
+    assert result.is_sparse == (in_dims[0] is None and not by_freq)
+    assert_close(result.to_dense(), gradient(looped, sparse=False))
+
+
 def test_nested_vmap_down_to_single_ids(device):
     weights, ids = make_floats(device, (ROWS, WIDTH), 0), make_ids(device, {}).int()
     over_ids = func.vmap(func.vmap(ops.embedding, (None, 0)), (None, 0))
@@ -101,7 +118,7 @@ def test_vmap_keeps_the_backwards_dtype(device):
 def test_vmap_does_not_let_a_bad_id_reach_another_example(example, bad_id):
     ids = make_ids("cpu", {}, 0)
     ids[example, 0, 0] = bad_id
-    with pytest.raises(IndexError):
+    with pytest.raises(IndexError, match="the id -1"):
         func.vmap(ops.embedding)(make_floats("cpu", (ROWS, WIDTH), 0), ids)
     grad = make_floats("cpu", (*ID_SHAPE, WIDTH), 0)
     with pytest.raises(IndexError):
