@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from support.compare import HALF_DTYPES, assert_rounded_once, assert_same_bits
+from support.compare import FLOAT_DTYPES, HALF_DTYPES, assert_rounded_once, assert_same_bits
 from support.embedding import (
     ACCUMULATE,
     BACKWARD,
@@ -126,3 +126,16 @@ def test_same_bits_for_any_thread_count(op, path):
     for count in (1, 2, 3, 8):
         with cpu_threads(count):
             assert_same_bits(run(op, cloned(arguments)), expected)
+
+
+@every_sum
+@pytest.mark.parametrize("dtype", FLOAT_DTYPES, ids=str)
+def test_fused_cpu_loops_give_the_bits_of_the_general_one(op, dtype):
+    """Only contiguous rows take them, so a transposed gradient is the reference."""
+    grad = torch.randn(300, 37).to(dtype)
+    grad[:, 0] = -0.0
+    options = {"alpha": 0.3} if op in IN_PLACE else {}
+    lone_ids_and_long_runs = torch.cat([torch.randperm(200), uniform(10, 100, "cpu")])
+    arguments = make_arguments(op, lone_ids_and_long_runs, 200, 37, dtype, grad=grad, **options)
+    general = run(op, cloned(arguments) | {"grad": grad.T.contiguous().T})
+    assert_same_bits(run(op, arguments), general)

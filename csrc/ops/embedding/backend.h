@@ -3,7 +3,8 @@
 //   static void look_up(const at::Tensor& weight, const Ids& ids, at::Tensor& out);
 //   static void accumulate(const char* op, const at::Tensor& table, const AccumulateArgs& args);
 //
-// Everything but the ids' values has been checked when they are called.
+// Everything but the ids' values has been checked when they are called. `op` names the CPU's
+// errors about those, and `table` gives CUDA its device.
 #pragma once
 
 #include <ATen/ops/empty.h>

@@ -1,7 +1,6 @@
 #include "ops/embedding/cpu_entries.h"
 
 #include <ATen/Parallel.h>
-#include <ATen/ops/empty.h>
 
 #include <algorithm>
 #include <bit>
@@ -16,14 +15,6 @@ namespace {
 constexpr int64_t kIdsPerTask = 1 << 14;
 // The counters of 11-bit digits stay in L1.
 constexpr int kMaxDigitBits = 11;
-
-uint32_t checked_row(const char* op, const char* name, const Ids& ids, uint32_t position) {
-  const int64_t id = ids.values[position];
-  TORCH_CHECK_INDEX(ids.is_shard || ids.in_table(id), "gpuops::", op, ": ", name, " has the id ",
-                    id, " at flat position ", position, ", but the table's ids are in [0, ",
-                    ids.num_rows, ")");
-  return ids.row_of(id);
-}
 
 template <typename Visit>
 void for_each_position(const Ids& ids, const Visit& visit) {
@@ -84,11 +75,10 @@ void sort_by_row(Entries& entries, uint32_t last_row) {
 
 }  // namespace
 
-at::Tensor checked_rows(const char* op, const Ids& ids) {
-  at::Tensor rows = at::empty({ids.count}, at::TensorOptions(at::kCPU).dtype(at::kLong));
-  auto* data = rows.mutable_data_ptr<int64_t>();
-  for_each_position(ids, [&](uint32_t i) { data[i] = checked_row(op, "indices", ids, i); });
-  return rows;
+void refuse_id(const char* op, const char* name, const Ids& ids, uint32_t position) {
+  C10_THROW_ERROR(IndexError, c10::str("gpuops::", op, ": ", name, " has the id ",
+                                       ids.values[position], " at flat position ", position,
+                                       ", but the table's ids are in [0, ", ids.num_rows, ")"));
 }
 
 Entries sorted_entries(const char* op, const AccumulateArgs& args) {

@@ -1,8 +1,6 @@
 // Reads, checks and sorts ids on the CPU.
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
 #include <vector>
 
 #include "kernels/embedding/views.h"
@@ -11,8 +9,14 @@ namespace gpuops::embedding {
 
 using Entries = std::vector<Entry>;
 
-// Each id's row, as a flat int64 tensor. Raises IndexError for an id outside the table.
-at::Tensor checked_rows(const char* op, const Ids& ids);
+[[noreturn]] void refuse_id(const char* op, const char* name, const Ids& ids, uint32_t position);
+
+// The row of the id at `position`. Raises IndexError for an id outside the table.
+inline uint32_t checked_row(const char* op, const char* name, const Ids& ids, uint32_t position) {
+  const int64_t id = ids.values[position];
+  if (!ids.is_shard && !ids.in_table(id)) refuse_id(op, name, ids, position);
+  return ids.row_of(id);
+}
 
 // The entries that have something to add, by row and then position. Raises for any bad value.
 Entries sorted_entries(const char* op, const AccumulateArgs& args);

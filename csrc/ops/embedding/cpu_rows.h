@@ -13,9 +13,16 @@
 
 namespace gpuops::embedding {
 
-#ifdef __x86_64__
+// Less work than this does not pay for waking a thread.
+inline constexpr int64_t kElementsPerThread = 1 << 15;
+
 // The compiler vectorises every other type's loop, but float16 needs the F16C instructions, which
-// a build for any x86-64 may not assume. Both functions return how many columns they did.
+// a build for any x86-64 may not assume.
+template <typename T>
+inline constexpr bool kVectorises = !std::is_same_v<T, c10::Half>;
+
+#ifdef __x86_64__
+// Both functions return how many columns they did.
 
 [[gnu::target("avx,f16c")]] inline size_t add_halves(std::span<float> sum, const c10::Half* row) {
   size_t k = 0;
@@ -34,7 +41,21 @@ namespace gpuops::embedding {
   }
   return k;
 }
+
+template <typename Body>
+[[gnu::target("avx2,f16c"), gnu::flatten]] void with_avx2(const Body& body) {
+  body();
+}
 #endif
+
+// Runs a copy of `body` compiled for AVX2 if the CPU has that. Without FMA, its bits are the same.
+template <typename Body>
+void with_wide_vectors(const Body& body) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("f16c")) return with_avx2(body);
+#endif
+  body();
+}
 
 // Rows come in no order, and the hardware prefetcher needs a few lines to pick each of them up.
 template <typename T>
@@ -59,6 +80,15 @@ void add_row(std::span<Acc> sum, const In* row, int64_t stride) {
   }
 #endif
   for (; k < sum.size(); ++k) sum[k] += static_cast<Acc>(row[k]);
+}
+
+// The bits of four add_row calls, with four streams of loads in flight and a quarter of the stores.
+template <typename In, typename Acc>
+void add_four_rows(std::span<Acc> sum, const In* a, const In* b, const In* c, const In* d) {
+  for (size_t k = 0; k < sum.size(); ++k) {
+    sum[k] = sum[k] + static_cast<Acc>(a[k]) + static_cast<Acc>(b[k]) + static_cast<Acc>(c[k]) +
+             static_cast<Acc>(d[k]);
+  }
 }
 
 template <typename Out, typename Acc>

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "kernels/common/integer_math.h"
+#include "ops/common/dispatch.h"
 #include "ops/embedding/cpu_rows.h"
 
 namespace gpuops::embedding {
@@ -19,22 +20,7 @@ namespace {
 
 constexpr int64_t kChunk = 128;     // the longest sum that is not a tree
 constexpr int64_t kColumns = 1024;  // a task's sums stay in L1
-constexpr int64_t kElementsPerThread = 1 << 15;
 constexpr int64_t kPrefetchDistance = 4;
-
-template <typename Body>
-void dispatch_floating(Dtype dtype, const Body& body) {
-  switch (dtype) {
-    case Dtype::kFloat16:
-      return body.template operator()<c10::Half>();
-    case Dtype::kBFloat16:
-      return body.template operator()<c10::BFloat16>();
-    case Dtype::kFloat32:
-      return body.template operator()<float>();
-    default:
-      return body.template operator()<double>();
-  }
-}
 
 double factor_of(const Update& update) {
   double factor = update.alpha;
@@ -77,6 +63,8 @@ class Level {
         table_(args.table),
         update_(args.update),
         factor_(static_cast<Acc>(factor_of(args.update))),
+        is_plain_(kVectorises<In> && list.counts.empty() && list.values.column_stride == 1 &&
+                  table_.column_stride == 1),
         chunks_(ceil_div(std::ssize(list.entries), kChunk)),
         partial_entries_(chunks_ > 1 ? 2 * chunks_ : 0),
         partial_counts_(partial_entries_.size()),
@@ -87,8 +75,11 @@ class Level {
     const int64_t tiles = ceil_div(table_.width, kColumns);
     const int64_t grain = ceil_div(kElementsPerThread, kChunk * std::min(table_.width, kColumns));
     at::parallel_for(0, chunks_ * tiles, grain, [&](int64_t begin, int64_t end) {
-      for (int64_t task = begin; task < end; ++task)
-        sum_chunk(task / tiles, task % tiles * kColumns);
+      with_wide_vectors([&] {
+        for (int64_t task = begin; task < end; ++task) {
+          sum_chunk(task / tiles, task % tiles * kColumns);
+        }
+      });
     });
     return {partial_entries_,
             partial_counts_,
@@ -107,22 +98,38 @@ class Level {
              list_.values.rows.offset_of(list_.entries[i].position);
     };
 
-    std::array<Acc, kColumns> buffer;  // NOLINT(*-member-init): each run clears what it uses
+    // NOLINTNEXTLINE(*-member-init): each run clears what it uses
+    alignas(64) std::array<Acc, kColumns> buffer;
     const std::span<Acc> sum(buffer.data(), std::min(kColumns, table_.width - column));
+    const auto ahead_of = [&](int64_t i) { return std::min(i + kPrefetchDistance, size - 1); };
     for (int64_t i = begin; i < end;) {
-      const bool is_first = i == begin;
       const uint32_t row = list_.entries[i].row;
+      int64_t run_end = i + 1;
+      while (run_end < end && list_.entries[run_end].row == row) ++run_end;
+      const bool is_first = i == begin;
+      const bool is_last = run_end == end;
+      const bool is_whole = chunks_ == 1 || !(is_first || is_last);
+      prefetch_row(cells_of(list_.entries[ahead_of(run_end - 1)].row, column), sum.size());
+
+      if (is_whole && run_end == i + 1 && is_plain_) {
+        prefetch_row(values_at(ahead_of(i)), sum.size());
+        write_lone_id(cells_of(row, column), {values_at(i++), sum.size()});
+        continue;
+      }
+
       uint32_t count = 0;
       std::ranges::fill(sum, 0);
-      for (; i < end && list_.entries[i].row == row; ++i) {
-        prefetch_row(values_at(std::min(i + kPrefetchDistance, size - 1)), sum.size());
+      for (; is_plain_ && i + 4 <= run_end; i += 4, count += 4) {
+        for (int64_t j = i; j < i + 4; ++j) prefetch_row(values_at(ahead_of(j)), sum.size());
+        add_four_rows(sum, values_at(i), values_at(i + 1), values_at(i + 2), values_at(i + 3));
+      }
+      for (; i < run_end; ++i) {
+        prefetch_row(values_at(ahead_of(i)), sum.size());
         add_row(sum, values_at(i), stride);
         count += list_.counts.empty() ? 1 : list_.counts[i];
       }
-
-      const bool is_last = i == end;
-      if (chunks_ == 1 || !(is_first || is_last)) {
-        write_to_table(row, column, sum, count);
+      if (is_whole) {
+        write_sum(cells_of(row, column), sum, count);
         continue;
       }
       write_partial(2 * chunk + (is_first ? 0 : 1), row, column, sum, count);
@@ -130,12 +137,28 @@ class Level {
     }
   }
 
-  void write_to_table(uint32_t row, int64_t column, std::span<Acc> sum, uint32_t count) const {
+  [[nodiscard]] Out* cells_of(uint32_t row, int64_t column) const {
+    return static_cast<Out*>(table_.data) + row * table_.row_stride + column * table_.column_stride;
+  }
+
+  // Most runs in a large table have one id. This is their sum and write_sum in a single pass.
+  void write_lone_id(Out* cells, std::span<const In> values) const {
+    // Every sum starts from zero, which turns -0.0 into 0.0.
+    const auto sum = [&](size_t k) { return Acc{0} + static_cast<Acc>(values[k]); };
+    if (update_.write == Write::kOverwrite) {
+      for (size_t k = 0; k < values.size(); ++k) cells[k] = static_cast<Out>(sum(k));
+      return;
+    }
+    const Acc factor = factor_;  // a member could alias the cells
+    for (size_t k = 0; k < values.size(); ++k) {
+      cells[k] = static_cast<Out>(sum(k) * factor + static_cast<Acc>(cells[k]));
+    }
+  }
+
+  void write_sum(Out* cells, std::span<Acc> sum, uint32_t count) const {
     if (update_.divide_by_count) {
       for (Acc& value : sum) value /= static_cast<Acc>(count);
     }
-    Out* cells = static_cast<Out*>(table_.data) + row * table_.row_stride;
-    cells += column * table_.column_stride;
     if (update_.write == Write::kAdd) {
       for (Acc& value : sum) value *= factor_;
       add_row(sum, cells, table_.column_stride);
@@ -155,6 +178,7 @@ class Level {
   TableView table_;
   Update update_;
   Acc factor_;
+  bool is_plain_;  // contiguous gradients that the compiler vectorises, for the fused loops
   int64_t chunks_;
   std::vector<Entry> partial_entries_;
   std::vector<uint32_t> partial_counts_;
