@@ -174,7 +174,9 @@ def test_the_command_runs_on_the_cpu(tmp_path, capsys):
     path = tmp_path / "run.json"
     assert main(["--device", "cpu", "--cases", "t5-*/float32", "--json", str(path)]) == 0
     assert "t5-position-bias/float32" in capsys.readouterr().out
-    assert list(results_file.load(path).suites[0].cases[0].figures) == [OURS, EAGER]
+    backward, accumulate = results_file.load(path).suites
+    assert list(backward.cases[0].figures) == [OURS, EAGER]
+    assert list(accumulate.cases[0].figures) == [OURS, EAGER, "index_add_"]
 
 
 @pytest.mark.cuda

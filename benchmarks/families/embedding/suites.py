@@ -97,4 +97,13 @@ SUITES = (
         targets=(Target(Scope.EVERY_CASE, (EAGER,)),),
         device_type="cpu",
     ),
+    Suite(
+        name="embedding-cpu-accumulate",
+        title="embedding_accumulate_ on the CPU, workloads scaled down",
+        metric=Metric.WALL_TIME,
+        cases=_cases(trials.cpu_accumulate, CPU_WORKLOADS),
+        # index_add_ is no target: it rounds after every id, so it needs no sort.
+        targets=(Target(Scope.EVERY_CASE, (EAGER,)),),
+        device_type="cpu",
+    ),
 )

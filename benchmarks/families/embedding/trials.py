@@ -92,6 +92,18 @@ def cpu_backward(workload: Workload, device: torch.device) -> Trial:
     return _backward_against_eager(make_batch(workload, device))
 
 
+def cpu_accumulate(workload: Workload, device: torch.device) -> Trial:
+    batch = make_batch(workload, device)
+    return Trial(
+        contenders={
+            OURS: over([batch], contenders.our_accumulate),
+            EAGER: over([batch], contenders.eager_accumulate),
+            INDEX_ADD: over([batch], contenders.index_add_accumulate),
+        },
+        check=partial(check_accumulate, batch),
+    )
+
+
 def check_backward(batch: Batch) -> None:
     _check_gradient(partial(contenders.our_backward, batch), batch)
 
