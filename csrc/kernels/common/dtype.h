@@ -4,10 +4,15 @@
 
 namespace gpuops {
 
-enum class Dtype : uint8_t { kFloat16, kBFloat16, kFloat32, kFloat64, kInt32, kInt64 };
+// A bool is a kUInt8.
+enum class Dtype : uint8_t { kFloat16, kBFloat16, kFloat32, kFloat64, kUInt8, kInt8, kInt16, kInt32, kInt64 };
 
 constexpr int size_of(Dtype dtype) {
   switch (dtype) {
+    case Dtype::kUInt8:
+    case Dtype::kInt8:
+      return 1;
+    case Dtype::kInt16:
     case Dtype::kFloat16:
     case Dtype::kBFloat16:
       return 2;
@@ -21,8 +26,11 @@ constexpr int size_of(Dtype dtype) {
   return 0;
 }
 
-// The type in which values of a floating-point type are summed.
+constexpr bool is_floating(Dtype dtype) { return dtype <= Dtype::kFloat64; }
+
+// The type in which values are summed.
 constexpr Dtype accumulator_of(Dtype dtype) {
+  if (!is_floating(dtype)) return Dtype::kInt64;
   return dtype == Dtype::kFloat64 ? Dtype::kFloat64 : Dtype::kFloat32;
 }
 

@@ -18,6 +18,13 @@ inline Dtype dtype_of(const at::Tensor& tensor) {
       return Dtype::kFloat32;
     case at::kDouble:
       return Dtype::kFloat64;
+    case at::kBool:
+    case at::kByte:
+      return Dtype::kUInt8;
+    case at::kChar:
+      return Dtype::kInt8;
+    case at::kShort:
+      return Dtype::kInt16;
     case at::kInt:
       return Dtype::kInt32;
     case at::kLong:
