@@ -1,4 +1,4 @@
-"""Measures gpuops and its peers, prints tables, and writes the figures as JSON and as a chart."""
+"""Measures gpuops and its peers, prints tables, and writes the figures as JSON and as charts."""
 
 import argparse
 import importlib.util
@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.families import family_names, suites_of
-from benchmarks.results import Results, load
+from benchmarks.results import Results, SuiteResult, load
 from benchmarks.runner import Selection, run
 from benchmarks.scores import ratio
 from benchmarks.suite import EAGER, OURS
@@ -22,8 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = parser.parse_args(argv)
     results = _load(parser, options.load) if options.load else _measure(parser, options)
     print(as_markdown(results) if options.markdown else as_text(results))
-    if options.chart:
-        _draw_chart(results, options.chart)
+    if options.charts:
+        _draw_charts(results, options.charts, options.chart_format)
     return int(any(OURS in case.errors for suite in results.suites for case in suite.cases))
 
 
@@ -56,12 +56,14 @@ def _parser() -> argparse.ArgumentParser:
         help="where to write the figures (default: %(default)s)",
     )
     parser.add_argument(
-        "--chart",
+        "--charts",
         type=Path,
-        default=Path("build/benchmarks/chart.png"),
-        help="where to draw the chart, as .png or .svg (default: %(default)s)",
+        default=Path("build/benchmarks"),
+        metavar="FOLDER",
+        help="where to draw each family's charts (default: %(default)s)",
     )
-    parser.add_argument("--no-chart", dest="chart", action="store_const", const=None)
+    parser.add_argument("--chart-format", choices=["png", "svg"], default="png")
+    parser.add_argument("--no-chart", dest="charts", action="store_const", const=None)
     parser.add_argument("--markdown", action="store_true", help="print the tables as Markdown")
     parser.add_argument(
         "--load", type=Path, metavar="JSON", help="report a saved run instead of measuring"
@@ -100,21 +102,26 @@ def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Re
     return results
 
 
-def _draw_chart(results: Results, path: Path) -> None:
-    suites = [
-        suite
-        for suite in results.suites
-        if suite.charted and any(ratio(case, [EAGER]) for case in suite.cases)
-    ]
-    if not suites:
+def _draw_charts(results: Results, folder: Path, suffix: str) -> None:
+    """One file for each family, and another for its sweeps."""
+    charts: dict[str, list[SuiteResult]] = {}
+    for suite in results.suites:
+        if suite.charted and any(ratio(case, [EAGER]) for case in suite.cases):
+            stem = f"{suite.family}-sweeps" if suite.swept else suite.family
+            charts.setdefault(stem, []).append(suite)
+    if not charts:
         return
     if importlib.util.find_spec("matplotlib") is None:
-        print("No chart: install matplotlib, then draw it with --load.", file=sys.stderr)
+        print("No charts: install matplotlib, then draw them with --load.", file=sys.stderr)
         return
-    from benchmarks.chart import draw  # Here, because matplotlib is optional.
+    from benchmarks.chart import draw_speedups, draw_sweeps  # Here, as matplotlib is optional.
 
-    draw(results, suites, path)
-    print(f"Wrote {path}", file=sys.stderr)
+    folder.mkdir(parents=True, exist_ok=True)
+    for stem, suites in charts.items():
+        path = folder / f"{stem}.{suffix}"
+        draw = draw_sweeps if suites[0].swept else draw_speedups
+        draw(results, suites).savefig(path, dpi=130)
+        print(f"Wrote {path}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,16 @@
-"""The README's chart: every contender's speed relative to eager PyTorch, a panel for each suite."""
+"""The charts: speed relative to eager PyTorch, and sweeps. Each has a panel for each suite."""
 
 import itertools
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from benchmarks.results import Results, SuiteResult
-from benchmarks.scores import geometric_mean, ratio
+from benchmarks.scores import geometric_mean, ratio, share_of_floor
 from benchmarks.suite import EAGER, OURS
 
 PANELS_PER_ROW = 3
@@ -21,8 +20,8 @@ FLOOR = "memory floor"
 PEER_STYLES = (("#e08a00", "^"), ("#2a9d78", "s"), ("#b3599b", "D"), ("#7a6a58", "v"))
 
 
-def draw(results: Results, suites: Sequence[SuiteResult], path: Path) -> None:
-    """Writes the chart of `suites` in the format that `path`'s suffix names."""
+def draw_speedups(results: Results, suites: Sequence[SuiteResult]) -> Figure:
+    """Every contender's speed relative to eager PyTorch, a row for each case."""
     columns = min(len(suites), PANELS_PER_ROW)
     rows = math.ceil(len(suites) / columns)
     panel_height = 1.3 + 0.27 * max(len(suite.cases) for suite in suites)
@@ -45,8 +44,42 @@ def draw(results: Results, suites: Sequence[SuiteResult], path: Path) -> None:
     figure.legend(
         legend.values(), legend.keys(), loc="outside lower center", ncols=len(legend), frameon=False
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=130)
+    return figure
+
+
+def draw_sweeps(results: Results, suites: Sequence[SuiteResult]) -> Figure:
+    """Every contender's share of the floor, as a line over the swept quantity."""
+    figure = Figure(figsize=(9, 3 * len(suites) + 0.5), layout="constrained")
+    for position, suite in enumerate(suites, start=1):
+        axes = figure.add_subplot(len(suites), 1, position)
+        _draw_lines(axes, suite)
+        _label_sweep(axes, suite)
+    figure.suptitle(f"Share of the {FLOOR} ({results.setting})", fontsize=11)
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
+    return figure
+
+
+def _draw_lines(axes: Axes, suite: SuiteResult) -> None:
+    values = [float(case.name) for case in suite.cases]
+    peer_styles = itertools.cycle(PEER_STYLES)
+    for name in suite.contenders:
+        colour, marker = (OUR_COLOUR, "o") if name == OURS else next(peer_styles)
+        shares = [share_of_floor(case, name) or math.nan for case in suite.cases]
+        axes.plot(values, shares, color=colour, marker=marker, markersize=3.5, label=name)
+    axes.axhline(1, color="0.6", linewidth=1, label=FLOOR)
+
+
+def _label_sweep(axes: Axes, suite: SuiteResult) -> None:
+    axes.set_title(suite.title, fontsize=10)
+    axes.set_xlabel(suite.swept or "", fontsize=9)
+    axes.set_xscale("log", base=4)
+    axes.xaxis.set_major_locator(LogLocator(base=4, numticks=16))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+    axes.yaxis.set_major_formatter(PercentFormatter(xmax=1))
+    axes.set_ylim(bottom=0)
+    _lighten(axes)
 
 
 def _draw_points(axes: Axes, suite: SuiteResult, styles: dict[str, tuple[str, str]]) -> None:
@@ -85,6 +118,10 @@ def _label(axes: Axes, suite: SuiteResult) -> None:
     axes.set_xlim(min(low, 0.8), max(high, 2.2))  # Always at least two ticks.
     axes.set_yticks(range(len(suite.cases)), [case.name for case in suite.cases])
     axes.set_ylim(len(suite.cases) - 0.5, -0.5)
+    _lighten(axes)
+
+
+def _lighten(axes: Axes) -> None:
     axes.tick_params(labelsize=8.5, length=0)
     axes.grid(color="0.93")
     axes.set_axisbelow(True)

@@ -29,6 +29,8 @@ def first_true(mask: Tensor) -> tuple[int, ...] | None:
     """The position of the first true element, without listing the others as `nonzero` would."""
     if not mask.any():
         return None
+    if mask.dim() == 0:
+        return ()
     flat_position = mask.flatten().to(torch.uint8).argmax()
     return tuple(int(index) for index in torch.unravel_index(flat_position, mask.shape))
 
@@ -39,6 +41,18 @@ def check_equal(actual: Tensor, expected: Tensor) -> None:
         raise WrongResultError(
             f"element {list(position)} is {actual[position].item()}, "
             f"expected {expected[position].item()}"
+        )
+
+
+def check_close(actual: Tensor, exact: Tensor, dtype: torch.dtype, tolerance: Tensor) -> None:
+    """Raises unless `actual` has `dtype` and each element is within `tolerance` of `exact`."""
+    check_shape_and_dtype(actual, torch.empty_like(exact, dtype=dtype, device="meta"))
+    # A NaN fails this comparison, as it should.
+    is_close = (actual - exact).abs_() <= tolerance
+    if (position := first_true(~is_close)) is not None:
+        raise WrongResultError(
+            f"element {list(position)} is {actual[position].item()}, "
+            f"expected {exact[position].item()}"
         )
 
 

@@ -28,6 +28,11 @@ class SuiteResult:
     # More than `len(cases)` when the run was filtered or cut short.
     declared_cases: int
     cases: list[CaseResult] = field(default_factory=list)
+    swept: str | None = None
+
+    @property
+    def family(self) -> str:
+        return self.name.partition("-")[0]
 
     @property
     def contenders(self) -> list[str]:
@@ -66,10 +71,12 @@ def load(path: Path) -> Results:
 def _suite_from(saved: dict[str, Any]) -> SuiteResult:
     typed_fields: dict[str, Any] = {
         "metric": Metric(saved["metric"]),
-        "targets": tuple(
-            Target(Scope(target["scope"]), tuple(target["peers"]), target["ratio"])
-            for target in saved["targets"]
-        ),
+        "targets": tuple(_target_from(target) for target in saved["targets"]),
         "cases": [CaseResult(**case) for case in saved["cases"]],
     }
     return SuiteResult(**saved | typed_fields)
+
+
+def _target_from(saved: dict[str, Any]) -> Target:
+    typed_fields: dict[str, Any] = {"scope": Scope(saved["scope"]), "peers": tuple(saved["peers"])}
+    return Target(**saved | typed_fields)

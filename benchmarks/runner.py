@@ -58,7 +58,13 @@ def run(
             continue
         print(f"Measuring {suite.name}", file=sys.stderr, flush=True)
         result = SuiteResult(
-            suite.name, suite.title, suite.metric, suite.targets, suite.charted, len(suite.cases)
+            suite.name,
+            suite.title,
+            suite.metric,
+            suite.targets,
+            suite.charted,
+            len(suite.cases),
+            swept=suite.swept,
         )
         results.suites.append(result)
         for name in names:

@@ -16,10 +16,10 @@ def ratio(case: CaseResult, peers: Sequence[str]) -> float | None:
     return min(case.figures[peer] for peer in peers) / ours if ours else math.inf
 
 
-def share_of_floor(case: CaseResult) -> float | None:
-    if case.floor_us is None or OURS not in case.figures:
+def share_of_floor(case: CaseResult, contender: str = OURS) -> float | None:
+    if case.floor_us is None or contender not in case.figures:
         return None
-    return case.floor_us / case.figures[OURS]
+    return case.floor_us / case.figures[contender]
 
 
 def geometric_mean(values: Iterable[float | None]) -> float | None:
@@ -37,14 +37,25 @@ def verdict(suite: SuiteResult, target: Target) -> str:
         return "not measured"
     if target.scope is Scope.GEOMETRIC_MEAN:
         reached = statistics.geometric_mean(ratios.values())
+        is_met = reached >= target.ratio
         evidence = f"{reached:.2f}x"
     else:
-        worst = min(ratios, key=ratios.__getitem__)
-        reached = ratios[worst]
-        evidence = f"lowest {reached:.2f}x at {worst}"
-        if (short := sum(value < target.ratio for value in ratios.values())) > 1:
-            evidence += f"; {short} cases fall short"
-    outcome = "met" if reached >= target.ratio else "MISSED"
+        short = [
+            case.name for case in suite.cases if case.name in ratios and _falls_short(case, target)
+        ]
+        is_met = not short
+        worst = min(short or ratios, key=ratios.__getitem__)
+        evidence = f"lowest {ratios[worst]:.2f}x at {worst}"
+        if len(short) > 1:
+            evidence += f"; {len(short)} cases fall short"
+    outcome = "met" if is_met else "MISSED"
     if len(ratios) < suite.declared_cases:
         outcome += f" on {len(ratios)} of {suite.declared_cases} cases"
     return f"{outcome} ({evidence})"
+
+
+def _falls_short(case: CaseResult, target: Target) -> bool:
+    ours, best = case.figures[OURS], min(case.figures[peer] for peer in target.peers)
+    if case.name in target.allowances and ours <= best + target.allowances[case.name]:
+        return False
+    return ours * target.ratio > best

@@ -38,6 +38,8 @@ class Target:
     scope: Scope
     peers: tuple[str, ...]
     ratio: float = 1.0
+    # For EVERY_CASE: cases that also pass if they trail by at most this, in the metric's unit.
+    allowances: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Trial:
 class Suite:
     """One table of the report."""
 
+    # The family's name, a hyphen and any more words.
     name: str
     title: str
     metric: Metric
@@ -66,3 +69,5 @@ class Suite:
     targets: tuple[Target, ...]
     device_type: str = "cuda"
     charted: bool = False
+    # The quantity that the cases vary, if each is named by its value. Such a suite charts as lines.
+    swept: str | None = None

@@ -63,7 +63,9 @@ def _cell(value: float | None, form: str) -> str:
 
 
 def _notes(suite: SuiteResult) -> list[str]:
-    verdicts = [f"- {_describe(target)}: {verdict(suite, target)}" for target in suite.targets]
+    verdicts = [
+        f"- {_describe(target, suite.metric)}: {verdict(suite, target)}" for target in suite.targets
+    ]
     failures = [
         f"- {name} failed at {case.name}: {error}"
         for case in suite.cases
@@ -72,9 +74,12 @@ def _notes(suite: SuiteResult) -> list[str]:
     return verdicts + failures
 
 
-def _describe(target: Target) -> str:
+def _describe(target: Target, metric: Metric) -> str:
     peers = ("the best of " if len(target.peers) > 1 else "") + ", ".join(target.peers)
-    return f"Target, {target.scope.value} at least {target.ratio:.3g}x against {peers}"
+    allowances = "".join(
+        f", or {name} within {amount:g} {metric.unit}" for name, amount in target.allowances.items()
+    )
+    return f"Target, {target.scope.value} at least {target.ratio:.3g}x against {peers}{allowances}"
 
 
 def _aligned_table(heading: str, columns: Sequence[Column]) -> str:

@@ -125,6 +125,17 @@ def test_verdicts():
     assert verdict(suite, against_best) == "met on 1 of 2 cases (lowest 2.00x at case0)"
 
 
+def test_an_allowance_excuses_only_its_own_case():
+    suite = suite_result(ours=[2, 3], eager=[1, 2.5], other=[9, 9])
+
+    def judged(**allowances):
+        return verdict(suite, Target(Scope.EVERY_CASE, (EAGER,), 0.9, allowances))
+
+    assert judged(case0=1, case1=1) == "met (lowest 0.50x at case0)"
+    assert judged(case0=1) == "MISSED (lowest 0.83x at case1)"
+    assert judged(case0=0.9, case1=1) == "MISSED (lowest 0.50x at case0)"
+
+
 def fail():
     raise RuntimeError("broken\nin detail")
 
@@ -160,14 +171,18 @@ def test_a_contender_brings_its_variants(tmp_path):
     assert (list(case.figures), case.errors) == ([OURS, f"{OURS}/b"], {})
 
 
-def test_saved_results_give_markdown_and_a_chart(tmp_path, capsys):
+def test_saved_results_give_markdown_and_each_familys_charts(tmp_path, capsys):
     pytest.importorskip("matplotlib")
     suite = suite_result(ours=[1, 2], eager=[2, 16], other=[3, 1])
-    saved, chart = tmp_path / "run.json", tmp_path / "chart.png"
-    results_file.save(Results("a card", "2.11.0", 1, "2000-01-01", 1.0, [suite]), saved)
-    assert main(["--load", str(saved), "--markdown", "--chart", str(chart)]) == 0
+    numbered = [replace(case, name=str(4**number)) for number, case in enumerate(suite.cases)]
+    sweep = replace(suite, name="toy-lengths", cases=numbered, swept="length")
+    suites = [suite, sweep, replace(suite, name="other-forward")]
+    saved, charts = tmp_path / "run.json", tmp_path / "charts"
+    results_file.save(Results("a card", "2.11.0", 1, "2000-01-01", 1.0, suites), saved)
+    assert main(["--load", str(saved), "--markdown", "--charts", str(charts)]) == 0
     assert "| case1 | 0.5 | 2.0 | 16.0 | 1.0 | 8.00x | 0.50x | 25% |" in capsys.readouterr().out
-    assert chart.read_bytes().startswith(b"\x89PNG")
+    starts = {path.name: path.read_bytes()[:4] for path in charts.iterdir()}
+    assert starts == dict.fromkeys(["toy.png", "toy-sweeps.png", "other.png"], b"\x89PNG")
 
 
 def test_the_command_runs_on_the_cpu(tmp_path, capsys):

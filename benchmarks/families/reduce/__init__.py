@@ -1,0 +1,5 @@
+"""The reduction family."""
+
+from benchmarks.families.reduce.suites import SUITES
+
+__all__ = ["SUITES"]
