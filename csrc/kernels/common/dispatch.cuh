@@ -24,6 +24,25 @@ void dispatch_floating(Dtype dtype, Body&& body) {
   }
 }
 
+// Calls body<T>() with the type that `dtype` names.
+template <typename Body>
+void dispatch_any(Dtype dtype, Body&& body) {
+  switch (dtype) {
+    case Dtype::kUInt8:
+      return body.template operator()<uint8_t>();
+    case Dtype::kInt8:
+      return body.template operator()<int8_t>();
+    case Dtype::kInt16:
+      return body.template operator()<int16_t>();
+    case Dtype::kInt32:
+      return body.template operator()<int32_t>();
+    case Dtype::kInt64:
+      return body.template operator()<int64_t>();
+    default:
+      return dispatch_floating(dtype, body);
+  }
+}
+
 // Calls body<value>(), where `value` is a power of two from kMin to kMax.
 template <int kMin, int kMax, typename Body>
 void dispatch_power_of_two(int value, Body&& body) {

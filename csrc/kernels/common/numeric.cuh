@@ -3,6 +3,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <concepts>
 #include <type_traits>
 
 #include "kernels/common/dtype.h"
@@ -10,12 +11,13 @@
 namespace gpuops {
 
 template <typename T>
-using Accumulator = std::conditional_t<std::is_same_v<T, double>, double, float>;
+using Accumulator = std::conditional_t<std::is_integral_v<T>, int64_t, std::conditional_t<std::is_same_v<T, double>, double, float>>;
 
 __device__ inline float widen(__half value) { return __half2float(value); }
 __device__ inline float widen(__nv_bfloat16 value) { return __bfloat162float(value); }
 __device__ inline float widen(float value) { return value; }
 __device__ inline double widen(double value) { return value; }
+__device__ int64_t widen(std::integral auto value) { return value; }
 
 template <typename T>
 __device__ T narrow(Accumulator<T> value) {

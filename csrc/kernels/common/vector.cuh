@@ -30,6 +30,10 @@ template <>
 struct WordOf<2> {
   using Type = unsigned short;
 };
+template <>
+struct WordOf<1> {
+  using Type = unsigned char;
+};
 template <int kBytes>
 using Word = typename WordOf<kBytes>::Type;
 

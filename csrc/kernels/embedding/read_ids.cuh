@@ -1,22 +1,10 @@
 #pragma once
 
 #include "kernels/common/device_assert.cuh"
+#include "kernels/common/offsets.cuh"
 #include "kernels/embedding/views.h"
 
 namespace gpuops::embedding {
-
-// The offsets of positions first, first + step, ... The usual layout gets straight-line code.
-template <int kCount>
-__device__ void offsets_of(const StridedLayout& layout, uint32_t first, uint32_t step,
-                           int64_t (&offsets)[kCount]) {
-  if (layout.rank == 1) {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) offsets[i] = (first + i * step) * layout.dims[0].stride;
-  } else {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) offsets[i] = layout.offset_of(first + i * step);
-  }
-}
 
 // The rows of the ids at first, first + step, ..., with all their loads in flight at once.
 // Positions from `end` on are not read, and count as skipped.

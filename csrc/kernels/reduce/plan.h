@@ -38,9 +38,8 @@ struct Grid {
 struct RowsPlan {
   int64_t pieces = 0;          // for each output
   int64_t pieces_per_run = 0;  // kOuterAndInner starts a new piece at each run; 0 otherwise
-  int64_t steps = 1;           // pieces that a thread takes in turn
+  int64_t steps = 1;           // pieces, or short rows, that a thread takes in turn
   int threads_per_output = 1;  // a power of two
-  bool is_aligned = false;     // every piece starts on a 16-byte word
 };
 
 struct ColumnsPlan {

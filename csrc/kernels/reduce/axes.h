@@ -1,0 +1,74 @@
+// A reduction's dims, split into the kept and the reduced, ordered and merged.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "kernels/common/strided_layout.h"
+#include "kernels/reduce/problem.h"
+
+namespace gpuops::reduce {
+
+// Innermost first, without those of size 1. Its fixed capacity keeps planning off the heap.
+class Axes {
+ public:
+  Axes() {}  // NOLINT(*-member-init): only the first `size_` are ever read
+
+  void add_outer(const Dim& dim) {
+    if (dim.size != 1) dims_[size_++] = dim;
+  }
+
+  [[nodiscard]] std::span<const Dim> dims() const { return {dims_.data(), size_}; }
+
+  [[nodiscard]] int64_t elements() const {
+    int64_t product = 1;
+    for (const Dim& dim : dims()) product *= dim.size;
+    return product;
+  }
+
+  // Puts the shortest step through the input first, and dims that take no step last.
+  void sort_by_memory() {
+    const auto step = [](const Dim& dim) { return static_cast<uint64_t>(dim.in_stride) - 1; };
+    for (auto next = dims_.begin(); next != dims_.begin() + size_; ++next) {
+      std::rotate(std::ranges::upper_bound(dims_.begin(), next, step(*next), {}, step), next, next + 1);
+    }
+  }
+
+  // `stride` picks the input's or the output's. Empty if too many dims remain after merging.
+  [[nodiscard]] std::optional<StridedLayout> layout(int64_t Dim::* stride) const {
+    StridedLayout layout;
+    for (const Dim& dim : dims()) {
+      if (!layout.add_outer(dim.size, dim.*stride)) return std::nullopt;
+    }
+    return layout;
+  }
+
+ private:
+  std::array<Dim, 64> dims_;
+  size_t size_ = 0;
+};
+
+struct SplitAxes {
+  Axes kept;
+  Axes reduced;
+  // Whether the elements may be taken in any order. Over trailing dims the bits are promised to
+  // depend on the values alone, so there it takes a reducer for which order cannot show.
+  bool may_reorder;
+
+  explicit SplitAxes(const Problem& problem) {
+    bool is_trailing = true;
+    for (size_t i = problem.dims.size(); i-- > 0;) {
+      const Dim& dim = problem.dims[i];
+      if (dim.is_reduced && dim.size != 1 && !kept.dims().empty()) is_trailing = false;
+      (dim.is_reduced ? reduced : kept).add_outer(dim);
+    }
+    const bool has_index = problem.op == Op::kArgMax || problem.op == Op::kArgMin;
+    const bool is_exact = problem.op == Op::kMax || problem.op == Op::kMin || !is_floating(problem.dtype);
+    may_reorder = !has_index && (is_exact || !is_trailing);
+    kept.sort_by_memory();
+    if (may_reorder) reduced.sort_by_memory();
+  }
+};
+
+}  // namespace gpuops::reduce

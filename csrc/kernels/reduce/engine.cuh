@@ -1,0 +1,48 @@
+// Runs a plan with any input type, reducer and element map.
+#pragma once
+
+#include "kernels/reduce/columns.cuh"
+#include "kernels/reduce/elementwise.cuh"
+#include "kernels/reduce/merge.cuh"
+#include "kernels/reduce/rows.cuh"
+#include "kernels/reduce/short_rows.cuh"
+
+namespace gpuops::reduce {
+
+template <typename In, typename R, typename Map>
+void run_first_stage(const Plan& plan, const Stage<Map>& stage, cudaStream_t stream) {
+  LaunchShape shape{.blocks = plan.grid.blocks, .threads = kBlockThreads, .start = Start::kEarly};
+  switch (plan.strategy) {
+    case Strategy::kEmpty:
+      return;
+    case Strategy::kElementwise:
+      return launch(elementwise_kernel<In, R, Map>, shape, stream, stage);
+    case Strategy::kShortRows:
+      return launch(short_rows_kernel<In, R, Map>, shape, stream, stage);
+    case Strategy::kRows:
+    case Strategy::kOuterAndInner:
+      return launch(rows_kernel<In, R, Map>, shape, stream, stage);
+    case Strategy::kColumns:
+    case Strategy::kFoldedColumns: {
+      constexpr int kVector = columns_vector(sizeof(In), !std::is_integral_v<In>, std::is_same_v<R, LogSumExp<typename R::Value>>);
+      shape.threads = dim3(plan.columns.lanes, plan.columns.teams);
+      return launch(plan.columns.vector > 1 ? columns_kernel<In, R, kVector, Map> : columns_kernel<In, R, 1, Map>,
+                    shape, stream, stage);
+    }
+  }
+}
+
+template <typename In, typename R, typename Map>
+void run_plan(const Plan& plan, const void* in, const Map& map, const Sink& results,
+              void* workspace, cudaStream_t stream) {
+  const MergePlan& merge = plan.merge;
+  const Sink first_sink = plan.stages == 2 ? Sink{.partials = workspace, .layout = merge.places} : results;
+  run_first_stage<In, R, Map>(plan, {in, map, plan.splits, plan.rows, plan.columns, plan.shape, first_sink}, stream);
+  if (plan.stages < 2) return;
+  launch(merge_kernel<R>,
+         {.blocks = merge.grid.blocks, .threads = dim3(merge.grid.threads), .start = Start::kEarly}, stream,
+         static_cast<const typename R::State*>(workspace), merge.outputs, merge.partials, merge.chunk,
+         merge.threads_per_output, results);
+}
+
+}  // namespace gpuops::reduce

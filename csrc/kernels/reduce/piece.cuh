@@ -1,0 +1,66 @@
+// A piece is up to 128 bytes of adjacent elements, which one thread reduces. Pieces come through
+// shared memory: the copies are whole aligned words, coalesced and held in no register, while the
+// thread sees its elements in logical order wherever they began.
+#pragma once
+
+#include "kernels/common/numeric.cuh"
+#include "kernels/common/vector.cuh"
+#include "kernels/reduce/tree.cuh"
+
+namespace gpuops::reduce {
+
+inline constexpr int kWordBytes = kMaxVectorBytes;
+inline constexpr int kPieceWords = kPieceBytes / kWordBytes;
+// One more word holds the end of a misaligned piece, and puts the lanes on different banks.
+inline constexpr int kSlotWords = kPieceWords + 1;
+
+// The aligned words that hold some bytes. The first may begin before them, but within their
+// allocation. Nothing is read after them.
+struct alignas(16) WordRange {
+  const char* start = nullptr;
+  int skipped = 0;
+  int bytes = 0;  // from `start`
+
+  __device__ static WordRange around(const void* first, int bytes) {
+    const int skipped = reinterpret_cast<uintptr_t>(first) % kWordBytes;
+    return {static_cast<const char*>(first) - skipped, skipped, skipped + bytes};
+  }
+
+  __device__ void copy_word(int word, uint4* words) const {
+    const int left = bytes - word * kWordBytes;
+    if (left <= 0) return;
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
+                     static_cast<unsigned>(__cvta_generic_to_shared(words + word))),
+                 "l"(start + word * kWordBytes), "r"(min(left, kWordBytes))
+                 : "memory");
+  }
+};
+
+__device__ inline void wait_for_warps_copies() {
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  __syncwarp();
+}
+
+__device__ inline uint4 read_misaligned(const uint4* words, unsigned offset) {
+  const unsigned* parts = reinterpret_cast<const unsigned*>(words) + offset / 4;
+  const auto part = [&](int i) { return __funnelshift_r(parts[i], parts[i + 1], offset * 8); };
+  return {part(0), part(1), part(2), part(3)};
+}
+
+// Reduces the `count` elements, at least one, that begin `offset` bytes into `words`.
+template <typename In, typename Leaf, typename Map>
+__device__ __forceinline__ typename Leaf::State reduce_piece(const uint4* words, unsigned offset, bool is_aligned,
+                                             int count, const Map& map) {
+  constexpr int kVector = kWordBytes / sizeof(In);
+  return subtree<Leaf, kPieceWords>((count + kVector - 1) / kVector, [&](int word) {
+    const Packed<In, kVector> packed{is_aligned ? words[offset / kWordBytes + word]
+                                                : read_misaligned(words + word, offset)};
+    const Vector<In, kVector> elements = packed.unpack();
+    typename Leaf::Value values[kVector];
+#pragma unroll
+    for (int i = 0; i < kVector; ++i) values[i] = widen(elements[i]);
+    return reduce_values<Leaf>(values, map, word * kVector, count - word * kVector);
+  });
+}
+
+}  // namespace gpuops::reduce
