@@ -1,0 +1,390 @@
+"""Calling any reduction in one way, the cases to call it on, and what it should return."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import pytest
+import torch
+
+import torch_ops
+from support.compare import (
+    FLOAT_DTYPES,
+    HALF_DTYPES,
+    assert_rounded_once,
+    assert_same_bits,
+    summation_slack,
+)
+from support.layouts import contiguous, misaligned, strided, transposed, trimmed
+from support.memory import poisoned_memory
+
+ops = torch.ops.gpuops
+
+# What `reduce` takes as `op`. These reduce any set of dims.
+FOLDS = ("sum", "mean", "prod", "amax", "amin", "logsumexp")
+TAKE_DTYPE = FOLDS[:3]
+WITH_INDICES = ("max.dim", "min.dim", "argmax", "argmin")
+OPERATORS = (*FOLDS, "max", "min", *WITH_INDICES)
+EXTREMA = tuple(op for op in OPERATORS if "max" in op or "min" in op)
+DIFFERENTIABLE = tuple(op for op in OPERATORS if not op.startswith("arg"))
+MAPS = {"identity": lambda x: x, "abs": torch.abs, "square": torch.square}
+
+INTEGER_DTYPES = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+DTYPES = (*FLOAT_DTYPES, *INTEGER_DTYPES, torch.bool)
+
+
+# Calls.
+
+
+def run(op, x, dims, keepdim=False, *, namespace=ops, **options):
+    """`op` over the tuple `dims`, through `reduce` if an option needs it.
+
+    With `namespace=torch`, calls PyTorch's namesake.
+    """
+    if "map" in options or "splits" in options:
+        return ops.reduce(x, op, dims, keepdim, **options)
+    operator = getattr(namespace, op.removesuffix(".dim"))
+    if op in FOLDS:
+        return operator(x, dims, keepdim, **options)
+    if op in WITH_INDICES:
+        return operator(x, dims[0] if len(dims) == 1 else None, keepdim)
+    return operator(x)
+
+
+def can_reduce(op, rank, dims):
+    if op in FOLDS:
+        return True
+    if op.endswith(".dim"):
+        return len(dims) == 1
+    return len(dims) == rank or (op in WITH_INDICES and len(dims) == 1)
+
+
+def usual_dims(op, rank):
+    """The first and last dims, or as near to that as `op` allows."""
+    choices = [(0, rank - 1), (1,), tuple(range(rank))]
+    return next(dims for dims in choices if can_reduce(op, rank, dims))
+
+
+def tensors_of(result):
+    return (result,) if torch.is_tensor(result) else tuple(result)
+
+
+def values_of(result):
+    return tensors_of(result)[0]
+
+
+def assert_same_results(actual, expected):
+    __tracebackhide__ = True
+    for pair in zip(tensors_of(actual), tensors_of(expected), strict=True):
+        assert_same_bits(*pair)
+
+
+# The reference.
+
+
+def kept_dims(rank, dims):
+    return [dim for dim in range(rank) if dim not in dims]
+
+
+def as_rows(x, dims):
+    """A matrix with a row for each output, which holds its elements in logical order."""
+    kept = kept_dims(x.dim(), dims)
+    outputs, length = (math.prod(x.shape[dim] for dim in group) for group in (kept, dims))
+    return x.permute([*kept, *sorted(dims)]).reshape(outputs, length)
+
+
+def pairwise(rows, combine, padding):
+    """Each row's binary tree over adjacent elements, padded to a power of two."""
+    outputs, length = rows.shape
+    level = rows.new_full((outputs, 1 << max(length - 1, 0).bit_length()), padding)
+    level[:, :length] = rows
+    while level.shape[1] > 1:
+        level = combine(level[:, 0::2], level[:, 1::2])
+    return level[:, 0]
+
+
+def result_dtype(op, dtype):
+    if dtype.is_floating_point or op in EXTREMA:
+        return dtype
+    return torch.float32 if op == "logsumexp" else torch.int64
+
+
+def reference(op, rows, dtype):
+    """For float64 or int64 `rows`, the results and the error allowed before rounding to `dtype`."""
+    length = rows.shape[1]
+    count = torch.tensor(max(length, 1))
+    if op in EXTREMA:
+        return (rows.amax(1) if "max" in op else rows.amin(1)), 0.0
+    if op == "prod":
+        # In any order, each factor costs a rounding. So may its map.
+        exact = pairwise(rows, torch.mul, 1)
+        eps = torch.finfo(torch.float64 if dtype == torch.float64 else torch.float32).eps
+        return exact, exact.abs() * math.expm1(min(length * eps, 1))
+    if op == "logsumexp":
+        # The sum's relative error becomes an absolute one; adding the maximum back rounds again.
+        exact = rows.double().logsumexp(1)
+        return exact, summation_slack(2 + exact.abs(), count, dtype)
+    exact, slack = rows.sum(1), summation_slack(rows.abs().sum(1), count, dtype)
+    return (exact / length, slack / length) if op == "mean" else (exact, slack)
+
+
+def first_index_of(best, rows):
+    """Where each row first holds `best`. A NaN is the best of any row that has one."""
+    is_best = (rows == best[:, None]) | rows.isnan()
+    positions = torch.arange(rows.shape[1], device=rows.device)
+    return positions.where(is_best, rows.shape[1]).amin(1)
+
+
+def _widened(x):
+    return x.detach().to(torch.float64 if x.is_floating_point() else torch.int64)
+
+
+def _assert_values(actual, exact, slack):
+    __tracebackhide__ = True
+    if actual.is_floating_point():
+        assert_rounded_once(actual, exact, slack)
+    else:
+        assert_same_bits(actual, exact.to(actual.dtype))
+
+
+def check(op, x, dims, keepdim=False, *, exactly=False, **options):
+    """Run `op` and compare every output with the reference. `exactly` allows only one rounding."""
+    __tracebackhide__ = True
+    with poisoned_memory(x.device, 4096):
+        result = run(op, x, dims, keepdim, **options)
+
+    shape = [1 if d in dims else size for d, size in enumerate(x.shape) if keepdim or d not in dims]
+    for tensor in tensors_of(result):
+        assert (list(tensor.shape), tensor.device) == (shape, x.device)
+    # As in PyTorch, `dtype` converts the elements before they are reduced.
+    elements = as_rows(x.detach(), dims).to(options.get("dtype", x.dtype))
+    rows = MAPS[options.get("map", "identity")](_widened(elements))
+    dtype = options.get("dtype", result_dtype(op, x.dtype))
+    exact, slack = reference(op, rows, dtype)
+
+    if op in WITH_INDICES:
+        indices = first_index_of(exact, rows)
+        assert_same_bits(tensors_of(result)[-1].flatten(), indices)
+    if op in DIFFERENTIABLE:
+        assert values_of(result).dtype == dtype
+        _assert_values(values_of(result).flatten(), exact, 0.0 if exactly else slack)
+    return result
+
+
+def check_accumulate(out, x, op="sum", map="identity"):
+    """Run `reduce_accumulate_` and compare every element of `out` with the reference."""
+    __tracebackhide__ = True
+    aligned_shape = (None,) * (x.dim() - out.dim()) + out.shape
+    dims = [dim for dim, size in enumerate(x.shape) if size != aligned_shape[dim]]
+    exact, slack = reference(op, MAPS[map](_widened(as_rows(x, dims))), out.dtype)
+    before = _widened(out).flatten().clone()
+    with poisoned_memory(x.device, 4096):
+        assert ops.reduce_accumulate_(out, x, op, map=map) is None
+    addition_slack = summation_slack(before.abs() + exact.abs(), torch.tensor(1), out.dtype)
+    _assert_values(out.flatten(), before + exact, slack + addition_slack)
+
+
+# Inputs.
+
+
+def small_integers(shape, dtype, device):
+    """Odd numbers from -3 to 3: float32 sums are exact, and any lost or repeated one shows."""
+    return (2 * torch.randint(4, shape, device=device) - 3).to(dtype)
+
+
+def scattered_magnitudes(shape, dtype, device):
+    """Sums of these round at most additions, even of half types, so the order shows in the bits."""
+    scales = torch.empty(shape, device=device).uniform_(-12, 1).exp()
+    precise = torch.promote_types(dtype, torch.float32)
+    return (torch.randn(shape, dtype=precise, device=device) * scales).to(dtype)
+
+
+def telling_values(op, shape, length, dtype, device):
+    """Values for which `op` over `length` elements stays in range and shows a wrong padding."""
+    if dtype == torch.bool:
+        # About half of the outputs meet an element that decides them.
+        is_rare = torch.rand(shape, device=device) < 0.7 / max(length, 1)
+        return ~is_rare if op == "prod" or "min" in op else is_rare
+    if not dtype.is_floating_point:
+        if op == "logsumexp":
+            return torch.randint(9, shape, dtype=dtype, device=device)
+        limits = torch.iinfo(dtype)
+        values = torch.randint(limits.min, limits.max, shape, dtype=dtype, device=device)
+        return values | 1 if op == "prod" else values  # Even factors would wrap around to zero.
+    normal = torch.randn(shape, dtype=torch.promote_types(dtype, torch.float32), device=device)
+    if op == "prod":
+        signs = small_integers(shape, normal.dtype, device).sign()
+        return (signs * (normal / (2 * math.sqrt(max(length, 1)))).exp()).to(dtype)
+    if op in EXTREMA:
+        return (-normal.exp() if "max" in op else normal.exp()).to(dtype)
+    return (normal - 5 if op == "logsumexp" else normal).to(dtype)
+
+
+def stored_as(*order):
+    """The layout whose dims lie in memory in `order`, the slowest first."""
+
+    def layout(tensor):
+        return contiguous(tensor.permute(order)).permute([*map(order.index, range(len(order)))])
+
+    layout.__name__ = f"stored_as{order}"
+    return layout
+
+
+# Cases.
+
+
+@dataclass(frozen=True)
+class Case:
+    """One call, short of its values and its device."""
+
+    shape: tuple[int, ...]
+    dims: tuple[int, ...]
+    layout: Callable = contiguous
+    splits: int | None = None
+    op: str = "sum"
+    dtype: torch.dtype = torch.float32
+    map: str = "identity"
+
+    @property
+    def length(self):
+        return math.prod(self.shape[dim] for dim in self.dims)
+
+    @property
+    def outputs(self):
+        return math.prod(self.shape[dim] for dim in kept_dims(len(self.shape), self.dims))
+
+    @property
+    def options(self):
+        if self.op not in FOLDS or (self.map, self.splits) == ("identity", None):
+            return {}
+        return {"map": self.map, "splits": self.splits}
+
+    def varied(self, **choices):
+        """This case with every combination of `choices` that its operator can take."""
+        combinations = itertools.product(*choices.values())
+        cases = (replace(self, **dict(zip(choices, one, strict=True))) for one in combinations)
+        return [
+            case
+            for case in cases
+            if can_reduce(case.op, len(case.shape), case.dims)
+            and (case.op != "mean" or case.dtype.is_floating_point)
+        ]
+
+    def input(self, device):
+        return self.layout(telling_values(self.op, self.shape, self.length, self.dtype, device))
+
+    def from_rows(self, rows):
+        """The input of which `rows` is `as_rows`."""
+        order = [*kept_dims(len(self.shape), self.dims), *self.dims]
+        permuted = rows.reshape([self.shape[dim] for dim in order])
+        return self.layout(permuted.permute([*map(order.index, range(len(order)))]))
+
+    def run(self, x):
+        return run(self.op, x, self.dims, **self.options)
+
+    def check(self, x, **options):
+        __tracebackhide__ = True
+        return check(self.op, x, self.dims, **self.options, **options)
+
+    def plan(self):
+        x = self.layout(torch.empty(self.shape, dtype=self.dtype, device="meta"))
+        op = {"max.dim": "argmax", "min.dim": "argmin", "max": "amax", "min": "amin"}
+        return torch_ops.plan_reduce(x, self.dims, self.splits, op.get(self.op, self.op))
+
+    def __str__(self):
+        call = f"{self.op} {self.options or ''}".strip()
+        return f"{call} over {self.dims} of {self.layout.__name__} {self.dtype} {self.shape}"
+
+
+def varied(cases, **choices):
+    return [variant for case in cases for variant in case.varied(**choices)]
+
+
+def assert_each(cases, test):
+    """Run `test` on all of `cases`, then report some that failed, with their plans."""
+    __tracebackhide__ = True
+    assert cases
+    failures = []
+    for case in cases:
+        try:
+            test(case)
+        except AssertionError as error:
+            failures.append((case, str(error).partition("\n")[0]))
+        except RuntimeError as error:  # After a device fault, every later case would fail too.
+            raise AssertionError(f"{case} raised {error}") from error
+    shown = failures[:: math.ceil(len(failures) / 6) or 1]
+    report = "".join(f"\n{case}: {error}\n    {case.plan()}" for case, error in shown)
+    if failures:
+        pytest.fail(f"{len(failures)} of {len(cases)} cases fail, such as:{report}", pytrace=False)
+
+
+def check_each(cases, device):
+    """Check each case on telling values; a floating-point sum, on small integers and exactly."""
+    __tracebackhide__ = True
+
+    def test(case):
+        if case.op != "sum" or not case.dtype.is_floating_point:
+            case.check(case.input(device))
+            return
+        # Rounding to a half type would hide a lost element in a long sum.
+        widen = {"dtype": torch.float32} if case.dtype in HALF_DTYPES and case.length > 500 else {}
+        x = case.layout(small_integers(case.shape, case.dtype, device))
+        case.check(x, exactly=True, **widen)
+
+    assert_each(cases, test)
+
+
+def around(*values):
+    return sorted({value + step for value in values for step in (-1, 0, 1)} - {0})
+
+
+def lengths_up_to(limit):
+    """All short lengths; then, at each power of two, its neighbours and two aligned lengths."""
+    powers = [2**exponent for exponent in range(6, limit.bit_length())]
+    aligned = [length for power in powers for length in (power + 16, 3 * power // 4)]
+    return sorted({*range(1, 41), *around(*powers), *aligned})
+
+
+# By CUDA strategy, a small case for each way through it. They have those plans in float32.
+STRATEGIES = {
+    "elementwise": [
+        Case((1001, 3), (1,)),
+        Case((4, 1024), (0,)),
+        Case((7, 2, 33), (1,), trimmed),
+    ],
+    "short_rows": [Case((333, 13), (1,)), Case((130, 4, 4), (1, 2))],
+    "rows": [
+        Case((67, 256), (1,)),
+        Case((67, 101), (1,), misaligned),
+        Case((5, 4096), (1,)),
+        Case((3, 20_001), (1,), splits=1),
+        Case((2, 70_001), (1,), splits=5),
+        Case((777,), (0,)),
+        Case((300_003,), (0,), misaligned),
+        Case((37, 301), (0, 1), trimmed),
+        Case((9, 500), (1,), strided),
+    ],
+    "outer_and_inner": [
+        Case((6, 5, 256), (0, 2)),
+        Case((6, 5, 131), (0, 2)),
+        Case((300, 2, 136), (0, 2), splits=3),
+    ],
+    "folded_columns": [Case((300, 16, 3, 3), (0, 2, 3)), Case((256, 512), (0, 1), transposed)],
+    "columns": [
+        Case((100, 256), (0,)),
+        Case((100, 131), (0,)),
+        Case((5001, 16), (0,), splits=7),
+        Case((30_001, 3), (0,)),
+        Case((5, 7, 64), (1,)),
+        Case((7, 5, 9, 64), (0, 2)),
+    ],
+}
+# More kept and more reduced dims than the kernels index.
+MANY_DIMS = Case((2,) * 18, tuple(range(0, 18, 2)))
+PATHS = [*itertools.chain(*STRATEGIES.values()), MANY_DIMS]
+
+every_operator = pytest.mark.parametrize("op", OPERATORS)
+every_fold = pytest.mark.parametrize("op", FOLDS)
+every_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=str)
+every_float = pytest.mark.parametrize("dtype", FLOAT_DTYPES, ids=str)
