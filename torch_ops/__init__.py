@@ -1,11 +1,13 @@
 """gpuops: importing this package registers the operators in `torch.ops.gpuops`."""
 
-from torch_ops import _library, _vmap, nn
+from torch_ops import _library, _vmap, _vmap_reduce, nn
 from torch_ops._library import BuildInfo, build_info
 from torch_ops._patch import patch, unpatch
+from torch_ops._plan_reduce import ReducePlan, plan_reduce
 
-__all__ = ["BuildInfo", "build_info", "nn", "patch", "unpatch"]
+__all__ = ["BuildInfo", "ReducePlan", "build_info", "nn", "patch", "plan_reduce", "unpatch"]
 __version__ = build_info().version
 
 _library.load()
 _vmap.register()
+_vmap_reduce.register()

@@ -14,6 +14,11 @@ struct Argument {
   const at::Tensor& tensor;
 };
 
+// On symbolic sizes this adds a run-time assertion where a comparison would add a guard.
+inline bool holds(const c10::SymBool& condition) {
+  return condition.expect_true(__FILE__, __LINE__);
+}
+
 // The dtype as Python users know it, such as "float32".
 std::string dtype_name(at::ScalarType dtype);
 

@@ -1,0 +1,177 @@
+#include "ops/reduce/checks.h"
+
+#include <c10/core/DefaultDtype.h>
+
+#include <algorithm>
+#include <span>
+
+#include "ops/common/checks.h"
+
+namespace gpuops::reduce {
+namespace {
+
+constexpr auto kValueOpNames = std::span(kOpNames).first<static_cast<size_t>(Op::kArgMax)>();
+
+template <typename Enum>
+Enum parse_option(const char* name, const char* argument, std::string_view value,
+                  std::span<const std::string_view> choices) {
+  const auto found = std::ranges::find(choices, value);
+  GPUOPS_CHECK(name, found != choices.end(), argument, " must be one of ", c10::Join(", ", choices),
+               ", but is \"", value, "\"");
+  return static_cast<Enum>(found - choices.begin());
+}
+
+int64_t parse_splits(const char* name, OptionalInt splits) {
+  GPUOPS_CHECK(name, !splits || *splits >= 1, "splits must be at least 1, but is ", *splits,
+               ". Pass None to let the plan choose.");
+  return splits.value_or(0);
+}
+
+void check_dtype(const char* name, const char* argument, at::ScalarType dtype) {
+  const bool is_integer = dtype == at::kBool || dtype == at::kByte || dtype == at::kChar ||
+                          dtype == at::kShort || dtype == at::kInt || dtype == at::kLong;
+  GPUOPS_CHECK(name, is_integer || is_supported_float(dtype), argument,
+               " must be float16, bfloat16, float32, float64, bool, uint8, int8, int16, int32 or ",
+               "int64, but is ", dtype_name(dtype));
+}
+
+void check_input(const char* name, const at::Tensor& self) {
+  check_dtype(name, "self", self.scalar_type());
+  GPUOPS_CHECK(name, self.dim() <= kMaxTensorRank, "self may have at most ", kMaxTensorRank,
+               " dims, but has ", self.dim());
+}
+
+void check_result_dtype(const char* name, const char* argument, Op op, at::ScalarType dtype) {
+  if (op == Op::kMean || op == Op::kLogSumExp) {
+    check_floating(name, argument, dtype);
+  } else {
+    check_dtype(name, argument, dtype);
+  }
+}
+
+at::ScalarType result_dtype(const char* name, Op op, at::ScalarType input, OptionalDtype dtype) {
+  if (dtype) {
+    check_result_dtype(name, "dtype", op, *dtype);
+    return *dtype;
+  }
+  if (at::isFloatingType(input) || picks_an_element(op)) return input;
+  GPUOPS_CHECK(name, op != Op::kMean, "self must be floating-point for a mean, but is ",
+               dtype_name(input), ". Pass a floating-point dtype.");
+  return op == Op::kLogSumExp ? c10::get_default_dtype_as_scalartype() : at::kLong;
+}
+
+Axes parse_dims(const char* name, const at::Tensor& self, OptionalDims dims) {
+  const int64_t rank = self.dim();
+  const Axes all = Axes().set() >> (kMaxTensorRank - rank);
+  if (!dims || dims->empty()) return all;
+  const int64_t bound = std::max<int64_t>(rank, 1);  // a 0-d tensor takes 0 and -1
+  Axes axes;
+  for (const int64_t dim : *dims) {
+    TORCH_CHECK_INDEX(-bound <= dim && dim < bound, "gpuops::", name, ": dim must be from ", -bound,
+                      " to ", bound - 1, " for self of shape ", self.sym_sizes(), ", but is ", dim);
+    const int64_t axis = dim < 0 ? dim + bound : dim;
+    GPUOPS_CHECK(name, !axes[axis], "dim must name each dim once, but ", *dims, " repeats ", axis);
+    axes.set(axis);
+  }
+  return axes & all;
+}
+
+void check_has_elements(const char* name, const at::Tensor& self, const Reduction& reduction) {
+  if (!picks_an_element(reduction.op)) return;
+  const c10::SymIntArrayRef sizes = self.sym_sizes();
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    GPUOPS_CHECK(name, !reduction.axes[dim] || holds(sizes[dim].sym_ne(0)),
+                 "self must not be empty along a reduced dim, but dim ", dim, " of shape ", sizes,
+                 " is");
+  }
+}
+
+// The dims that sum_to_size would reduce.
+Axes axes_to_reach(const at::Tensor& out, const at::Tensor& self) {
+  const int64_t leading = self.dim() - out.dim();
+  bool fits = leading >= 0;
+  Axes axes;
+  for (int64_t dim = 0; fits && dim < self.dim(); ++dim) {
+    axes[dim] = dim < leading || TORCH_GUARD_OR_FALSE(out.sym_size(dim - leading).sym_eq(1));
+    fits = axes[dim] || holds(out.sym_size(dim - leading).sym_eq(self.sym_size(dim)));
+  }
+  GPUOPS_CHECK(kAccumulate, fits, "out must have a shape that broadcasts to that of self, ",
+               self.sym_sizes(), ", but has shape ", out.sym_sizes());
+  return axes;
+}
+
+void check_accumulator_dtype(Op op, at::ScalarType out, at::ScalarType input) {
+  check_result_dtype(kAccumulate, "out", op, out);
+  GPUOPS_CHECK(kAccumulate, out != at::kBool, "out must hold numbers, but is bool");
+  GPUOPS_CHECK(kAccumulate, widens_exactly(input, out), "self must have the dtype of out, ",
+               dtype_name(out), ", but is ", dtype_name(input), ". A float32 out also takes ",
+               "float16 and bfloat16, and an integer out takes bool and narrower integers.");
+}
+
+}  // namespace
+
+Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalDims dim,
+                     bool keepdim, OptionalDtype dtype) {
+  check_input(name, self);
+  const Reduction reduction{.op = op,
+                            .axes = parse_dims(name, self, dim),
+                            .keepdim = keepdim,
+                            .dtype = result_dtype(name, op, self.scalar_type(), dtype)};
+  check_has_elements(name, self, reduction);
+  return reduction;
+}
+
+Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalInt dim,
+                     bool keepdim) {
+  return dim ? check_call(name, op, self, *dim, keepdim)
+             : check_call(name, op, self, OptionalDims(), keepdim);
+}
+
+Reduction check_call(const char* name, Op op, const at::Tensor& self, int64_t dim, bool keepdim) {
+  return check_call(name, op, self, OptionalDims(at::IntArrayRef(dim)), keepdim);
+}
+
+Reduction check_call(const char* name, Op op, const at::Tensor& self) {
+  Reduction reduction = check_call(name, op, self, OptionalDims(), /*keepdim=*/false);
+  reduction.nans_tie = true;
+  return reduction;
+}
+
+Reduction check_call(const char* name, std::nullptr_t, const at::Tensor& self, std::string_view op,
+                     OptionalDims dim, bool keepdim, std::string_view map, OptionalDtype dtype,
+                     OptionalInt splits) {
+  Reduction reduction =
+      check_call(name, parse_option<Op>(name, "op", op, kValueOpNames), self, dim, keepdim, dtype);
+  reduction.map = parse_option<Map>(name, "map", map, kMapNames);
+  reduction.splits = parse_splits(name, splits);
+  return reduction;
+}
+
+Reduction check_accumulate(const at::Tensor& out, const at::Tensor& self, std::string_view op,
+                           std::string_view map) {
+  check_input(kAccumulate, self);
+  check_same_device(kAccumulate, {"self", self}, {"out", out});
+  const Reduction reduction{.op = parse_option<Op>(kAccumulate, "op", op, kValueOpNames),
+                            .map = parse_option<Map>(kAccumulate, "map", map, kMapNames),
+                            .axes = axes_to_reach(out, self),
+                            .keepdim = true,
+                            .dtype = out.scalar_type()};
+  check_accumulator_dtype(reduction.op, out.scalar_type(), self.scalar_type());
+  check_has_elements(kAccumulate, self, reduction);
+  if (!out.is_meta()) {
+    check_no_self_overlap(kAccumulate, {"out", out});
+    check_no_overlap(kAccumulate, {"out", out}, {"self", self});
+  }
+  return reduction;
+}
+
+Reduction check_plan_query(const at::Tensor& self, std::string_view op, OptionalDims dim,
+                           OptionalInt splits) {
+  const char* name = "plan_reduce";
+  Reduction reduction =
+      check_call(name, parse_option<Op>(name, "op", op, kOpNames), self, dim, /*keepdim=*/false);
+  reduction.splits = parse_splits(name, splits);
+  return reduction;
+}
+
+}  // namespace gpuops::reduce

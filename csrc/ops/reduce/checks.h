@@ -1,0 +1,30 @@
+// Checks a call's arguments and says what it asks for. There is a check_call for each parameter
+// list in the schemas; `name` is the operator's, for messages.
+#pragma once
+
+#include "ops/reduce/reduction.h"
+
+namespace gpuops::reduce {
+
+inline constexpr const char* kAccumulate = "reduce_accumulate_";
+
+Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalDims dim,
+                     bool keepdim, OptionalDtype dtype = std::nullopt);
+Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalInt dim,
+                     bool keepdim);
+Reduction check_call(const char* name, Op op, const at::Tensor& self, int64_t dim, bool keepdim);
+Reduction check_call(const char* name, Op op, const at::Tensor& self);
+
+// For `reduce`, whose op is an argument.
+Reduction check_call(const char* name, std::nullptr_t, const at::Tensor& self, std::string_view op,
+                     OptionalDims dim, bool keepdim, std::string_view map, OptionalDtype dtype,
+                     OptionalInt splits);
+
+Reduction check_accumulate(const at::Tensor& out, const at::Tensor& self, std::string_view op,
+                           std::string_view map);
+
+// Unlike `reduce`, a plan may be asked about argmax and argmin.
+Reduction check_plan_query(const at::Tensor& self, std::string_view op, OptionalDims dim,
+                           OptionalInt splits);
+
+}  // namespace gpuops::reduce

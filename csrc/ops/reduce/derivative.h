@@ -1,0 +1,100 @@
+// The derivative of op(map(input)), for both modes of autograd.
+//
+// Each output depends on its own elements only, so the Jacobian is a weight for each element.
+// Backward spreads the gradient and weighs it; forward mode weighs the tangent and sums it.
+#pragma once
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/where.h>
+
+#include "ops/reduce/apply_map.h"
+#include "ops/reduce/prod_of_others.h"
+
+namespace gpuops::reduce {
+
+constexpr bool is_linear(Op op, Map map) {
+  return (op == Op::kSum || op == Op::kMean) && map == Map::kIdentity;
+}
+
+// Puts back, with size 1, the dims that a result has lost.
+inline at::Tensor with_reduced_dims(at::Tensor result, at::IntArrayRef dims, bool keepdim) {
+  if (keepdim) return result;
+  for (const int64_t dim : dims) result = result.unsqueeze(dim);
+  return result;
+}
+
+// Results, their gradients and their tangents keep the reduced dims here.
+struct Derivative {
+  Op op;
+  Map map;
+  bool nans_tie;
+  at::IntArrayRef dims;
+  c10::SymIntArrayRef sizes;
+  at::ScalarType dtype;     // of the result
+  at::Tensor input;         // needed unless the reduction is linear
+  at::Tensor exact_result;  // computed again if undefined
+
+  // The input's gradient, unrounded and perhaps still to be expanded.
+  [[nodiscard]] at::Tensor pull_back(const at::Tensor& grad) const {
+    if (op == Op::kSum && map == Map::kIdentity) return grad;
+    const at::Tensor wide = grad.to(accumulator_of(dtype));
+    if (picks_an_element(op)) {
+      const at::Tensor ties = find_ties();
+      return times_map_slope(wide / sum(ties, at::kLong) * ties);
+    }
+    return times_map_slope(times_op_slope(op == Op::kMean ? wide / count() : wide));
+  }
+
+  // The result's tangent, unrounded.
+  [[nodiscard]] at::Tensor push_forward(const at::Tensor& tangent) const {
+    const at::ScalarType wide = accumulator_of(dtype);
+    const at::Tensor mapped = map == Map::kIdentity ? tangent : times_map_slope(tangent.to(wide));
+    if (picks_an_element(op)) {
+      const at::Tensor ties = find_ties();
+      return sum(at::where(ties, mapped, 0), wide) / sum(ties, at::kLong);
+    }
+    const at::Tensor total = sum(times_op_slope(mapped), wide);
+    return op == Op::kMean ? total / count() : total;
+  }
+
+ private:
+  [[nodiscard]] at::Tensor times_map_slope(const at::Tensor& factor) const {
+    if (map == Map::kIdentity) return factor;
+    return map == Map::kAbs ? factor * cast_input().sign() : factor * 2 * cast_input();
+  }
+
+  [[nodiscard]] at::Tensor times_op_slope(const at::Tensor& factor) const {
+    if (op == Op::kSum || op == Op::kMean) return factor;
+    const at::Tensor elements = apply_map(op, map, cast_input());
+    if (op == Op::kProd) return factor * prod_of_others_op().call(elements, dims);
+    return factor * (elements - result_of(elements)).exp();
+  }
+
+  [[nodiscard]] at::Tensor find_ties() const {
+    const at::Tensor elements = apply_map(op, map, cast_input()).detach();
+    const at::Tensor ties = elements == result_of(elements);
+    return nans_tie ? ties.logical_or(elements.isnan()) : ties;
+  }
+
+  [[nodiscard]] at::Tensor cast_input() const {
+    return widens_exactly(input.scalar_type(), dtype) ? input : input.to(dtype);
+  }
+
+  [[nodiscard]] at::Tensor result_of(const at::Tensor& elements) const {
+    if (exact_result.defined()) return exact_result;
+    return Reduce::handle().call(elements, name_of(op), dims, /*keepdim=*/true, "identity",
+                                 elements.scalar_type(), std::nullopt);
+  }
+
+  [[nodiscard]] at::Tensor sum(const at::Tensor& terms, at::ScalarType total_dtype) const {
+    return Sum::handle().call(terms, dims, /*keepdim=*/true, total_dtype);
+  }
+
+  [[nodiscard]] at::Scalar count() const {
+    c10::SymInt count = 1;
+    for (const int64_t dim : dims) count *= sizes[dim];
+    return count;
+  }
+};
+
+}  // namespace gpuops::reduce
