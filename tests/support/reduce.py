@@ -175,7 +175,7 @@ def check(op, x, dims, keepdim=False, *, exactly=False, **options):
 def check_accumulate(out, x, op="sum", map="identity"):
     """Run `reduce_accumulate_` and compare every element of `out` with the reference."""
     __tracebackhide__ = True
-    aligned_shape = (None,) * (x.dim() - out.dim()) + out.shape
+    aligned_shape = [None] * (x.dim() - out.dim()) + list(out.shape)
     dims = [dim for dim, size in enumerate(x.shape) if size != aligned_shape[dim]]
     exact, slack = reference(op, MAPS[map](_widened(as_rows(x, dims))), out.dtype)
     before = _widened(out).flatten().clone()
