@@ -45,7 +45,7 @@ def test_splits_overrides_the_plan(shape, dim):
     for splits in (2, 5, 64, 100):
         plan = plan_reduce(meta(*shape), dim, splits=splits)
         assert splits // 2 <= plan.splits <= splits
-        assert plan.stages == 2
+        assert plan.stages == (2 if plan.splits > 1 else 1)
 
 
 def test_stages_grid_and_workspace_agree():
