@@ -20,7 +20,7 @@ class ReducePlan:
 
 
 def plan_reduce(
-    x: torch.Tensor, dim: int | Sequence[int] | None, splits: int | None = None, *, op: str = "sum"
+    x: torch.Tensor, dim: int | Sequence[int] | None, splits: int | None = None, op: str = "sum"
 ) -> ReducePlan:
     """The plan for `torch.ops.gpuops.reduce(x, op, dim, splits=splits)`, or for argmax or argmin.
 

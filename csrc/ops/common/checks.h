@@ -34,4 +34,10 @@ void check_same_device(const char* op, Argument argument, Argument reference);
 void check_no_self_overlap(const char* op, Argument written);
 void check_no_overlap(const char* op, Argument written, Argument other);
 
+// The one overlap that an elementwise update allows.
+inline bool is_same_view(const at::Tensor& a, const at::Tensor& b) {
+  return a.const_data_ptr() == b.const_data_ptr() && a.scalar_type() == b.scalar_type() &&
+         a.sizes() == b.sizes() && a.strides() == b.strides();
+}
+
 }  // namespace gpuops

@@ -8,6 +8,7 @@
 
 #include <torch/library.h>
 
+#include "ops/common/checks.h"
 #include "ops/reduce/operators.h"
 
 namespace gpuops::reduce {
@@ -59,7 +60,10 @@ class Operators {
 
   static void accumulate(const at::Tensor& out, const at::Tensor& self, std::string_view op,
                          std::string_view map) {
-    Backend::reduce(check_accumulate(out, self, op, map), self,
+    const Reduction reduction = check_accumulate(out, self, op, map);
+    // A backend may assume that its input does not change.
+    const bool is_own_input = !out.is_meta() && is_same_view(out, self);
+    Backend::reduce(reduction, is_own_input ? self.clone() : self,
                     {.values = out, .adds_to_values = true});
   }
 };

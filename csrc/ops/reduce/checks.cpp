@@ -160,7 +160,7 @@ Reduction check_accumulate(const at::Tensor& out, const at::Tensor& self, std::s
   check_has_elements(kAccumulate, self, reduction);
   if (!out.is_meta()) {
     check_no_self_overlap(kAccumulate, {"out", out});
-    check_no_overlap(kAccumulate, {"out", out}, {"self", self});
+    if (!is_same_view(out, self)) check_no_overlap(kAccumulate, {"out", out}, {"self", self});
   }
   return reduction;
 }
