@@ -30,7 +30,8 @@ Dims reversed(Dims dims) {
   return dims;
 }
 
-Plan plan_of(const Dims& dims, Op op = Op::kSum, Dtype dtype = Dtype::kBFloat16, int64_t splits = 0, int sm_count = 132) {
+Plan plan_of(const Dims& dims, Op op = Op::kSum, Dtype dtype = Dtype::kBFloat16, int64_t splits = 0,
+             int sm_count = 132) {
   return plan_reduce({dims, op, dtype, 0, splits}, {sm_count});
 }
 
@@ -71,21 +72,25 @@ void expect_subtrees_cover(const Plan& plan) {
     EXPECT(is_power_of_two(rows.steps) && is_power_of_two(rows.threads_per_output));
     EXPECT(rows.steps == 1 || rows.threads_per_output >= kWarpSize);
     EXPECT(plan.splits * rows.threads_per_output * rows.steps >= rows.pieces);
-    EXPECT(plan.grid.blocks * kBlockThreads >= plan.shape.outputs * plan.splits * rows.threads_per_output);
+    EXPECT(plan.grid.blocks * kBlockThreads >=
+           plan.shape.outputs * plan.splits * rows.threads_per_output);
   }
   if (plan.strategy == Strategy::kColumns || plan.strategy == Strategy::kFoldedColumns) {
     const ColumnsPlan& columns = plan.columns;
     EXPECT(is_power_of_two(columns.chunk));
+    EXPECT(plan.shared_bytes <= kMaxColumnsStackBytes);
     EXPECT(plan.splits == 1 || is_power_of_two(columns.teams));
     EXPECT(columns.lanes * columns.teams <= kBlockThreads);
     EXPECT(plan.splits * columns.teams * columns.chunk >= plan.shape.length);
-    EXPECT(columns.column_tiles * columns.lanes * columns.vector >= plan.shape.outputs);
+    EXPECT(columns.column_tiles * columns.lanes * columns.vector * columns.spread >=
+           plan.shape.outputs);
   }
   if (plan.stages == 2) {
     const MergePlan& merge = plan.merge;
-    EXPECT(is_power_of_two(merge.chunk) && is_power_of_two(merge.threads_per_output));
-    EXPECT(merge.chunk * merge.threads_per_output >= merge.partials);
-    EXPECT(merge.places.offset_of(plan.shape.outputs - 1) + plan.splits == merge.outputs * merge.partials);
+    EXPECT(is_power_of_two(merge.steps) && is_power_of_two(merge.threads_per_output));
+    EXPECT(merge.steps * kMergeBatch * merge.threads_per_output >= merge.partials);
+    EXPECT(merge.places.offset_of(plan.shape.outputs - 1) + plan.splits ==
+           merge.outputs * merge.partials);
   }
 }
 
@@ -96,7 +101,8 @@ void expect_sound(const Dims& dims, int64_t elements) {
         for (const int sm_count : {2, 132}) {
           const Plan plan = plan_of(dims, op, dtype, splits, sm_count);
           expect_subtrees_cover(plan);
-          if (splits == 0) EXPECT(plan.workspace_bytes <= elements * size_of(dtype) / 100 + 4'000'000);
+          if (splits == 0)
+            EXPECT(plan.workspace_bytes <= elements * size_of(dtype) / 100 + 4'000'000);
           if (splits > 0 && plan.count < (1 << 23)) EXPECT(plan.splits <= splits);
         }
       }

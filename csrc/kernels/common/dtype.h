@@ -5,7 +5,17 @@
 namespace gpuops {
 
 // A bool is a kUInt8.
-enum class Dtype : uint8_t { kFloat16, kBFloat16, kFloat32, kFloat64, kUInt8, kInt8, kInt16, kInt32, kInt64 };
+enum class Dtype : uint8_t {
+  kFloat16,
+  kBFloat16,
+  kFloat32,
+  kFloat64,
+  kUInt8,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64
+};
 
 constexpr int size_of(Dtype dtype) {
   switch (dtype) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/common/host_device.h"
 
@@ -14,11 +16,20 @@ GPUOPS_HOST_DEVICE constexpr int64_t round_up(int64_t value, int64_t multiple) {
   return ceil_div(value, multiple) * multiple;
 }
 
-// For values that are not negative. On a GPU, 64-bit division takes several times as long.
+constexpr int64_t power_of_two_above(int64_t value) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
+}
+
+constexpr int64_t power_of_two_below(int64_t value) {
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(value)));
+}
+
+// For values that are not negative. nvcc makes this a 32-bit division, several times as fast,
+// whenever both values turn out to fit.
 template <typename Index>
 GPUOPS_HOST_DEVICE constexpr Index divide(Index value, Index divisor) {
-  if (static_cast<uint64_t>(value | divisor) > UINT32_MAX) return value / divisor;
-  return static_cast<uint32_t>(value) / static_cast<uint32_t>(divisor);
+  using Unsigned = std::make_unsigned_t<Index>;
+  return static_cast<Index>(static_cast<Unsigned>(value) / static_cast<Unsigned>(divisor));
 }
 
 }  // namespace gpuops

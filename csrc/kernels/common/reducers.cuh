@@ -28,7 +28,9 @@ __device__ inline float maximum(float a, float b) {
   asm("max.NaN.f32 %0, %1, %2;" : "=f"(larger) : "f"(a), "f"(b));
   return larger;
 }
-__device__ inline double maximum(double a, double b) { return isnan(a) || isnan(b) ? a + b : fmax(a, b); }
+__device__ inline double maximum(double a, double b) {
+  return isnan(a) || isnan(b) ? a + b : fmax(a, b);
+}
 __device__ inline int64_t maximum(int64_t a, int64_t b) { return a < b ? b : a; }
 
 // The compiler may not fuse these into a multiply-add, and the integer ones wrap.
@@ -89,7 +91,8 @@ struct LogSumExp : ValueReducer<LogSumExp<T>, T, ScaledSum<T>> {
   __device__ static State combine(State a, State b) {
     const T gap = a.max == b.max ? 0 : fabs(a.max - b.max);  // equal infinities have no difference
     const bool a_leads = a.max > b.max;
-    return {maximum(a.max, b.max), fma(a_leads ? b.sum : a.sum, decay(gap), a_leads ? a.sum : b.sum)};
+    return {maximum(a.max, b.max),
+            fma(a_leads ? b.sum : a.sum, decay(gap), a_leads ? a.sum : b.sum)};
   }
   __device__ static T result(State state) { return add(state.max, log(state.sum)); }
 

@@ -13,7 +13,7 @@ namespace {
 // of shared memory that has a cell for every table row and that no other thread touches, so there
 // is neither a sort nor an atomic. The block then adds its teams' cells up into one partial a row.
 template <typename In, int kVector>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, kPrivateBlocksPerSm)
     private_tables_kernel(const PrivateTablesPlan plan, const __grid_constant__ AccumulateArgs args,
                           const Partials partials) {
   using Acc = Accumulator<In>;

@@ -10,6 +10,14 @@
 
 namespace gpuops::reduce {
 
+constexpr bool has_index(Op op) { return op == Op::kArgMax || op == Op::kArgMin; }
+
+// Whether the reducer is exact, so that the order of brackets cannot show.
+constexpr bool is_associative(const Problem& problem) {
+  return has_index(problem.op) || problem.op == Op::kMax || problem.op == Op::kMin ||
+         !is_floating(problem.dtype);
+}
+
 // Innermost first, without those of size 1. Its fixed capacity keeps planning off the heap.
 class Axes {
  public:
@@ -31,7 +39,8 @@ class Axes {
   void sort_by_memory() {
     const auto step = [](const Dim& dim) { return static_cast<uint64_t>(dim.in_stride) - 1; };
     for (auto next = dims_.begin(); next != dims_.begin() + size_; ++next) {
-      std::rotate(std::ranges::upper_bound(dims_.begin(), next, step(*next), {}, step), next, next + 1);
+      std::rotate(std::ranges::upper_bound(dims_.begin(), next, step(*next), {}, step), next,
+                  next + 1);
     }
   }
 
@@ -63,9 +72,7 @@ struct SplitAxes {
       if (dim.is_reduced && dim.size != 1 && !kept.dims().empty()) is_trailing = false;
       (dim.is_reduced ? reduced : kept).add_outer(dim);
     }
-    const bool has_index = problem.op == Op::kArgMax || problem.op == Op::kArgMin;
-    const bool is_exact = problem.op == Op::kMax || problem.op == Op::kMin || !is_floating(problem.dtype);
-    may_reorder = !has_index && (is_exact || !is_trailing);
+    may_reorder = !has_index(problem.op) && (is_associative(problem) || !is_trailing);
     kept.sort_by_memory();
     if (may_reorder) reduced.sort_by_memory();
   }

@@ -1,108 +1,146 @@
 #pragma once
 
-#include "kernels/common/vector.cuh"
+#include "kernels/common/widen_packed.cuh"
 #include "kernels/reduce/stage.cuh"
 #include "kernels/reduce/tree.cuh"
 
 namespace gpuops::reduce {
 
-// Puts the loads of `count` rows, from row `first`, in flight.
-template <typename In, int kVector, int kBatch>
-__device__ __forceinline__ void load_rows(const In* columns, const StridedLayout& reduced, int64_t first, int count,
-                          Packed<In, kVector> (&loaded)[kBatch]) {
-  if (reduced.rank == 1) {
-    const int64_t stride = reduced.dims[0].stride;
-    const In* row = columns + first * stride;
+// One batch of a thread's rows. Its columns are kVector adjacent ones, in one load, or kSpread
+// single ones that lie a team's width apart.
+template <typename In, int kVector, int kSpread>
+struct RowBatch {
+  static constexpr int kColumns = kVector * kSpread;
+  static constexpr int kRows = columns_batch(kColumns);
+  Packed<In, kVector> loaded[kRows][kSpread];
+
+  __device__ __forceinline__ void load(const In* const (&columns)[kSpread],
+                                       const StridedLayout& reduced, int64_t first, int count) {
+    const auto load_rows = [&](const auto& offset_of) {
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i, row += stride) {
-      if (i < count) loaded[i].load(row);
+      for (int row = 0; row < kRows; ++row) {
+#pragma unroll
+        for (int k = 0; k < kSpread; ++k) {
+          if (row < count) loaded[row][k].load(columns[k] + offset_of(row));
+        }
+      }
+    };
+    if (reduced.rank == 1) {
+      const int64_t stride = reduced.dims[0].stride;
+      return load_rows([&](int row) { return first * stride + row * stride; });
     }
-    return;
-  }
-  int64_t offsets[kBatch];  // in local memory, which keeps the divisions out of the unrolled code
+    int64_t offsets[kRows];  // in local memory, which keeps the divisions out of the unrolled code
 #pragma unroll 1
-  for (int i = 0; i < count; ++i) offsets[i] = reduced.offset_of(first + i);
-#pragma unroll
-  for (int i = 0; i < kBatch; ++i) {
-    if (i < count) loaded[i].load(columns + offsets[i]);
+    for (int row = 0; row < count; ++row) offsets[row] = reduced.offset_of(first + row);
+    load_rows([&](int row) { return offsets[row]; });
   }
-}
 
-template <typename R, typename In, int kVector, int kBatch, typename Map>
-__device__ __forceinline__ auto reduce_rows(const Packed<In, kVector> (&loaded)[kBatch], int count, const Map& map) {
-  using Leaf = Abreast<typename R::Leaf, kVector>;
-  if constexpr (kVector > 1) {
-    return subtree<Leaf, kBatch>(count, [&](int row) {
-      const Vector<In, kVector> elements = loaded[row].unpack();
-      typename R::Value values[kVector];
+  template <typename R, typename Map>
+  __device__ __forceinline__ auto reduce(int count, const Map& map) const {
+    using Leaf = Abreast<typename R::Leaf, kColumns>;
+    if constexpr (kColumns > 1) {
+      return subtree<Leaf, kRows>(count, [&](int row) {
+        typename R::Value values[kColumns];
 #pragma unroll
-      for (int k = 0; k < kVector; ++k) values[k] = widen(elements[k]);
-      map.apply(values);
-      return Leaf::lift(values, row);
-    });
-  } else {
-    // A branch for each single element would cost more than the element.
-    constexpr int kGroup = 8;
-    return subtree<Leaf, kBatch / kGroup>((count + kGroup - 1) / kGroup, [&](int group) {
-      const int first = group * kGroup;
-      typename R::Value values[kGroup];
+        for (int k = 0; k < kSpread; ++k) widen(loaded[row][k], values + k * kVector);
+        map.apply(values);
+        return Leaf::lift(values, row);
+      });
+    } else {
+      // A branch for each single element would cost more than the element.
+      constexpr int kGroup = 8;
+      return subtree<Leaf, kRows / kGroup>((count + kGroup - 1) / kGroup, [&](int group) {
+        const int first = group * kGroup;
+        typename R::Value values[kGroup];
 #pragma unroll
-      for (int i = 0; i < kGroup; ++i) values[i] = widen(loaded[first + i].unpack()[0]);
-      return typename Leaf::State{reduce_values<typename R::Leaf>(values, map, first, count - first)};
-    });
+        for (int i = 0; i < kGroup; ++i) widen(loaded[first + i][0], values + i);
+        return typename Leaf::State{
+            reduce_values<typename R::Leaf>(values, map, first, count - first)};
+      });
+    }
   }
-}
+};
 
-// A block owns one split of a tile of adjacent outputs. A lane owns kVector of the outputs, and a
-// team of lanes an adjacent chunk of the split's rows. The teams' states meet in shared memory, from
-// where the whole block writes them out, one output a lane.
-template <typename In, typename R, int kVector, typename Map>
-__global__ void __launch_bounds__(kBlockThreads, 2)
-    columns_kernel(const __grid_constant__ Stage<Map> stage) {
-  using Columns = Abreast<R, kVector>;
-  constexpr int kBatch = columns_batch(kVector);
-  __shared__ alignas(16) typename Columns::State states[kBlockThreads];
-  const Shape& shape = stage.shape;
-  const ColumnsPlan& plan = stage.columns;
-  const int team = threadIdx.y;
-  const int rank = team * plan.lanes + threadIdx.x;
-
-  const uint32_t split = blockIdx.x / static_cast<uint32_t>(plan.column_tiles);
-  const int64_t tile_first = (blockIdx.x - split * plan.column_tiles) * plan.lanes * kVector;
-  const int64_t tile_end = min(tile_first + plan.lanes * kVector, shape.outputs);
-  const int64_t output = tile_first + threadIdx.x * kVector;
-  const In* columns = static_cast<const In*>(stage.in) + shape.kept.offset_of(output);
-  const int64_t first_row = (int64_t{split} * plan.teams + team) * plan.chunk;
-  const int64_t rows = output < tile_end ? min(plan.chunk, shape.length - first_row) : 0;
-  stage.begin();
-
-  auto state = reduce_in_turn<Columns>(ceil_div(rows, kBatch), [&](int batch) {
-    const int64_t done = int64_t{batch} * kBatch;
-    const int count = min(rows - done, int64_t{kBatch});
-    Packed<In, kVector> loaded[kBatch];
-    load_rows(columns, shape.reduced, first_row + done, count, loaded);
-    return Columns::from_leaf(reduce_rows<R>(loaded, count, stage.map), first_row + done);
-  });
-
-  states[rank] = state;
+// Runs the tree over a block's teams, and leaves the results in the first team's cells.
+template <typename R, int kColumns, int kCells>
+__device__ void reduce_teams(typename R::State (&own)[kColumns],
+                             typename R::State (&cells)[kColumns][kCells]) {
+  const unsigned team = threadIdx.y;
+  const int rank = team * blockDim.x + threadIdx.x;
+#pragma unroll
+  for (int k = 0; k < kColumns; ++k) cells[k][rank] = own[k];
   __syncthreads();
 #pragma unroll 1
-  for (int distance = 1; distance < plan.teams; distance *= 2) {
-    if ((team & (2 * distance - 1)) == 0 && team + distance < plan.teams) {
-      state = Columns::combine(state, states[rank + distance * plan.lanes]);
-      states[rank] = state;
+  for (unsigned distance = 1; distance < blockDim.y; distance *= 2) {
+    if ((team & (2 * distance - 1)) == 0 && team + distance < blockDim.y) {
+#pragma unroll
+      for (int k = 0; k < kColumns; ++k) {
+        cells[k][rank] = own[k] = R::combine(own[k], cells[k][rank + distance * blockDim.x]);
+      }
     }
     __syncthreads();
   }
+}
 
-  if (tile_first + rank >= tile_end) return;
+// A block owns one split of a tile of adjacent outputs. A lane owns a few of the outputs, and a
+// team of lanes an adjacent chunk of the split's rows.
+template <typename In, typename R, int kVector, int kSpread, typename Map>
+__global__ void __launch_bounds__(kBlockThreads,
+                                  columns_blocks_per_sm(kVector* kSpread,
+                                                        R::kHasIndex || sizeof(In) == 8))
+    columns_kernel(const __grid_constant__ Stage<Map> stage) {
+  using Batch = RowBatch<In, kVector, kSpread>;
+  constexpr int kColumns = Batch::kColumns;
+  using Columns = Abreast<R, kColumns>;
+  constexpr int kBankPadding = 4;
+  __shared__ typename R::State cells[kColumns][kBlockThreads + kBankPadding];
+  extern __shared__ uint4 stack_words[];
+  const Shape& shape = stage.shape;
+  const ColumnsPlan& plan = stage.columns;
   const int threads = plan.lanes * plan.teams;
+  const int rank = threadIdx.y * plan.lanes + threadIdx.x;
+
+  const uint32_t tiles = plan.column_tiles;
+  const uint32_t split = stage.splits == 1 ? 0 : blockIdx.x / tiles;
+  const int64_t tile_first = int64_t{blockIdx.x - split * tiles} * (plan.lanes * kColumns);
+  const int tile_size = min(int64_t{plan.lanes * kColumns}, shape.outputs - tile_first);
+  const int first_column = threadIdx.x * kVector;
+  int64_t offsets[kSpread];
+  offsets_of(shape.kept, tile_first + first_column, plan.lanes, offsets);
+  const In* columns[kSpread];
 #pragma unroll
-  for (int i = 0; i < kVector; ++i) {
-    const unsigned column = rank + i * threads;
-    state.of[i] = states[column / kVector].of[column % kVector];
+  for (int k = 0; k < kSpread; ++k) {
+    // A column past the end reads the thread's first again, and is not written.
+    columns[k] = static_cast<const In*>(stage.in) +
+                 (first_column + k * plan.lanes < tile_size ? offsets[k] : offsets[0]);
   }
-  stage.sink.template write<R>(state.of, tile_first + rank, threads, tile_end, split);
+  const int64_t first_row = (int64_t{split} * plan.teams + threadIdx.y) * plan.chunk;
+  const int rows =
+      first_column < tile_size ? max(min(plan.chunk, shape.length - first_row), int64_t{0}) : 0;
+  stage.begin();
+
+  const Stack stack{reinterpret_cast<typename Columns::State*>(stack_words) + rank, threads};
+  auto state =
+      reduce_in_turn<Columns>((rows + Batch::kRows - 1) / Batch::kRows, stack, [&](int number) {
+        const int done = number * Batch::kRows;
+        Batch batch;
+        batch.load(columns, shape.reduced, first_row + done, min(rows - done, Batch::kRows));
+        return Columns::from_leaf(batch.template reduce<R>(rows - done, stage.map),
+                                  first_row + done);
+      });
+
+  // The whole block writes the results, adjacent outputs from adjacent lanes.
+  if (kVector > 1 || plan.teams > 1) reduce_teams<R>(state.of, cells);
+  if (rank >= (kVector > 1 ? tile_size : min(tile_size, plan.lanes))) return;
+  if constexpr (kVector > 1) {
+#pragma unroll
+    for (int k = 0; k < kVector; ++k) {
+      const unsigned column = rank + k * threads;
+      state.of[k] = cells[column % kVector][column / kVector];
+    }
+  }
+  stage.sink.template write<R>(state.of, tile_first + rank, kVector > 1 ? threads : plan.lanes,
+                               tile_first + tile_size, split);
 }
 
 }  // namespace gpuops::reduce

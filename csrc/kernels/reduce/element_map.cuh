@@ -20,10 +20,11 @@ __device__ T reversed(T value) {
 struct ElementMap {
   Map map;
   bool reverses;
+  bool is_identity = map == Map::kIdentity && !reverses;
 
   template <typename T, int kSize>
   __device__ void apply(T (&values)[kSize]) const {
-    if (map == Map::kIdentity && !reverses) return;
+    if (is_identity) return;
 #pragma unroll
     for (T& value : values) {
       if (map == Map::kSquare) value = multiply(value, value);

@@ -35,13 +35,17 @@ __global__ void __launch_bounds__(kBlockThreads)
   using Outputs = Abreast<R, kOutputs>;
   auto states = Outputs::identity();
   if (length > 0) {
-    states = Outputs::from_leaf(subtree<typename Outputs::Leaf, kMaxElementwiseLength>(length, [&](int index) {
-      typename R::Value values[kOutputs];
+    states = Outputs::from_leaf(subtree<typename Outputs::Leaf, kMaxElementwiseLength>(
+                                    length,
+                                    [&](int index) {
+                                      typename R::Value values[kOutputs];
 #pragma unroll
-      for (int i = 0; i < kOutputs; ++i) values[i] = widen(loaded[index][i].unpack()[0]);
-      stage.map.apply(values);
-      return Outputs::Leaf::lift(values, index);
-    }), 0);
+                                      for (int i = 0; i < kOutputs; ++i)
+                                        values[i] = widen(loaded[index][i].unpack()[0]);
+                                      stage.map.apply(values);
+                                      return Outputs::Leaf::lift(values, index);
+                                    }),
+                                0);
   }
   stage.sink.template write<R>(states.of, first, kBlockThreads, shape.outputs);
 }

@@ -11,7 +11,10 @@ namespace gpuops::reduce {
 
 template <typename In, typename R, typename Map>
 void run_first_stage(const Plan& plan, const Stage<Map>& stage, cudaStream_t stream) {
-  LaunchShape shape{.blocks = plan.grid.blocks, .threads = kBlockThreads, .start = Start::kEarly};
+  LaunchShape shape{.blocks = plan.grid.blocks,
+                    .threads = dim3(plan.grid.threads),
+                    .shared_bytes = stage.shared_bytes,
+                    .start = Start::kEarly};
   switch (plan.strategy) {
     case Strategy::kEmpty:
       return;
@@ -20,13 +23,20 @@ void run_first_stage(const Plan& plan, const Stage<Map>& stage, cudaStream_t str
     case Strategy::kShortRows:
       return launch(short_rows_kernel<In, R, Map>, shape, stream, stage);
     case Strategy::kRows:
-    case Strategy::kOuterAndInner:
-      return launch(rows_kernel<In, R, Map>, shape, stream, stage);
+    case Strategy::kOuterAndInner: {
+      const bool is_one_run =
+          plan.shape.reduced.rank == 1 && plan.shape.reduced.dims[0].stride == 1;
+      return launch(is_one_run ? rows_kernel<In, R, true, Map> : rows_kernel<In, R, false, Map>,
+                    shape, stream, stage);
+    }
     case Strategy::kColumns:
     case Strategy::kFoldedColumns: {
-      constexpr int kVector = columns_vector(sizeof(In), !std::is_integral_v<In>, std::is_same_v<R, LogSumExp<typename R::Value>>);
+      constexpr int kVector = columns_vector(sizeof(In), !std::is_integral_v<In>,
+                                             std::is_same_v<R, LogSumExp<typename R::Value>>);
       shape.threads = dim3(plan.columns.lanes, plan.columns.teams);
-      return launch(plan.columns.vector > 1 ? columns_kernel<In, R, kVector, Map> : columns_kernel<In, R, 1, Map>,
+      return launch(plan.columns.vector > 1   ? columns_kernel<In, R, kVector, 1, Map>
+                    : plan.columns.spread > 1 ? columns_kernel<In, R, 1, kColumnsSpread, Map>
+                                              : columns_kernel<In, R, 1, 1, Map>,
                     shape, stream, stage);
     }
   }
@@ -36,13 +46,17 @@ template <typename In, typename R, typename Map>
 void run_plan(const Plan& plan, const void* in, const Map& map, const Sink& results,
               void* workspace, cudaStream_t stream) {
   const MergePlan& merge = plan.merge;
-  const Sink first_sink = plan.stages == 2 ? Sink{.partials = workspace, .layout = merge.places} : results;
-  run_first_stage<In, R, Map>(plan, {in, map, plan.splits, plan.rows, plan.columns, plan.shape, first_sink}, stream);
+  const Sink first_sink =
+      plan.stages == 2 ? Sink{.partials = workspace, .layout = merge.places} : results;
+  run_first_stage<In, R, Map>(plan,
+                              {in, map, static_cast<unsigned>(plan.shared_bytes), plan.splits,
+                               plan.rows, plan.columns, plan.shape, first_sink},
+                              stream);
   if (plan.stages < 2) return;
   launch(merge_kernel<R>,
-         {.blocks = merge.grid.blocks, .threads = dim3(merge.grid.threads), .start = Start::kEarly}, stream,
-         static_cast<const typename R::State*>(workspace), merge.outputs, merge.partials, merge.chunk,
-         merge.threads_per_output, results);
+         {.blocks = merge.grid.blocks, .threads = dim3(merge.grid.threads), .start = Start::kEarly},
+         stream, static_cast<const typename R::State*>(workspace), merge.outputs, merge.partials,
+         merge.steps, merge.threads_per_output, results);
 }
 
 }  // namespace gpuops::reduce

@@ -10,7 +10,8 @@ namespace gpuops::reduce {
 template <template <typename...> class Reducer, bool kTakesIntegers = true>
 void run_with(const Plan& plan, const Call& call) {
   const auto run = [&]<typename In>() {
-    run_plan<In, Reducer<Accumulator<In>>>(plan, call.in, call.map, call.results, call.workspace, call.stream);
+    run_plan<In, Reducer<Accumulator<In>>>(plan, call.in, call.map, call.results, call.workspace,
+                                           call.stream);
   };
   if constexpr (kTakesIntegers) {
     dispatch_any(plan.dtype, run);

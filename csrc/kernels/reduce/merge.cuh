@@ -5,27 +5,37 @@
 
 namespace gpuops::reduce {
 
-// The second stage. A group of threads owns an output, and a thread an adjacent chunk of its
-// partials. They are few and lie in L2, so this kernel is written to be short.
+// The second stage. A group of threads owns an output, and each of its warps an adjacent range of
+// the partials, which it takes in steps of a few a lane. They lie in L2, so latency is the cost.
 template <typename R>
 __global__ void __launch_bounds__(kMaxMergeThreads)
-    merge_kernel(const typename R::State* partials, int64_t outputs, int64_t count, int64_t chunk,
+    merge_kernel(const typename R::State* partials, int64_t outputs, int count, int steps,
                  int threads_per_output, const __grid_constant__ Sink sink) {
+  using State = typename R::State;
+  constexpr int kStep = kWarpSize * kMergeBatch;
+  let_next_kernel_start();
   const int member = threadIdx.x & (threads_per_output - 1);
-  const int64_t output = (int64_t{blockIdx.x} * blockDim.x + threadIdx.x) >> (__ffs(threads_per_output) - 1);
-  const int64_t size = output < outputs ? min(chunk, count - member * chunk) : 0;
-  const typename R::State* own = partials + output * count + member * chunk;
+  const int64_t output =
+      (int64_t{blockIdx.x} * blockDim.x + threadIdx.x) >> (__ffs(threads_per_output) - 1);
+  const int first = member / kWarpSize * steps * kStep + member % kWarpSize * kMergeBatch;
+  const int end = output < outputs ? count : 0;
+  const State* own = partials + output * count;
   wait_for_previous_kernel();
 
-  auto state = reduce_in_turn<R>(ceil_div(size, kMergeBatch), [&](int batch) {
-    const int64_t done = int64_t{batch} * kMergeBatch;
-    typename R::State loaded[kMergeBatch];
+  const State of_warp =
+      reduce_in_turn<R>(steps, stack_of_warp<State, kMaxMergeThreads>(), [&](int step) {
+        State loaded[kMergeBatch];
 #pragma unroll
-    for (int i = 0; i < kMergeBatch; ++i) loaded[i] = done + i < size ? own[done + i] : R::identity();
-    return subtree<R, kMergeBatch>(kMergeBatch, [&](int i) { return loaded[i]; });
-  });
-  state = reduce_warps<R>(reduce_lanes<R>(state, threads_per_output), threads_per_output / kWarpSize);
-  if (output < outputs && member == 0) sink.write_one<R>(state, output);
+        for (int i = 0; i < kMergeBatch; ++i) {
+          const int at = first + step * kStep + i;
+          loaded[i] = at < end ? own[at] : R::identity();
+        }
+        return reduce_lanes<R>(
+            subtree<R, kMergeBatch>(kMergeBatch, [&](int i) { return loaded[i]; }),
+            threads_per_output);
+      });
+  const State of_group = reduce_warps<R>(of_warp, threads_per_output / kWarpSize);
+  if (output < outputs && member == 0) sink.write_one<R>(of_group, output);
 }
 
 }  // namespace gpuops::reduce

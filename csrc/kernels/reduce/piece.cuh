@@ -3,8 +3,7 @@
 // thread sees its elements in logical order wherever they began.
 #pragma once
 
-#include "kernels/common/numeric.cuh"
-#include "kernels/common/vector.cuh"
+#include "kernels/common/widen_packed.cuh"
 #include "kernels/reduce/tree.cuh"
 
 namespace gpuops::reduce {
@@ -17,22 +16,37 @@ inline constexpr int kSlotWords = kPieceWords + 1;
 // The aligned words that hold some bytes. The first may begin before them, but within their
 // allocation. Nothing is read after them.
 struct alignas(16) WordRange {
-  const char* start = nullptr;
-  int skipped = 0;
-  int bytes = 0;  // from `start`
+  const char* start;
+  int skipped;
+  int bytes;  // from `start`
 
   __device__ static WordRange around(const void* first, int bytes) {
     const int skipped = reinterpret_cast<uintptr_t>(first) % kWordBytes;
     return {static_cast<const char*>(first) - skipped, skipped, skipped + bytes};
   }
 
-  __device__ void copy_word(int word, uint4* words) const {
-    const int left = bytes - word * kWordBytes;
-    if (left <= 0) return;
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
-                     static_cast<unsigned>(__cvta_generic_to_shared(words + word))),
-                 "l"(start + word * kWordBytes), "r"(min(left, kWordBytes))
-                 : "memory");
+  __device__ void copy_if_whole(int word, uint4* words) const {
+    asm volatile(
+        "{ .reg .pred is_whole;"
+        "  setp.le.s32 is_whole, %2, %3;"
+        "  @is_whole cp.async.cg.shared.global [%0], [%1], 16; }" ::"r"(
+            shared_address(words + word)),
+        "l"(start + word * kWordBytes), "r"((word + 1) * kWordBytes), "r"(bytes)
+        : "memory");
+  }
+
+  __device__ void copy_partial_word(uint4* words) const {
+    const unsigned word = static_cast<unsigned>(bytes) / kWordBytes;
+    const unsigned left = static_cast<unsigned>(bytes) % kWordBytes;
+    if (left == 0) return;
+    asm volatile(
+        "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(words + word)),
+        "l"(start + word * kWordBytes), "r"(left)
+        : "memory");
+  }
+
+  __device__ static unsigned shared_address(const void* pointer) {
+    return __cvta_generic_to_shared(pointer);
   }
 };
 
@@ -48,17 +62,16 @@ __device__ inline uint4 read_misaligned(const uint4* words, unsigned offset) {
 }
 
 // Reduces the `count` elements, at least one, that begin `offset` bytes into `words`.
-template <typename In, typename Leaf, typename Map>
-__device__ __forceinline__ typename Leaf::State reduce_piece(const uint4* words, unsigned offset, bool is_aligned,
-                                             int count, const Map& map) {
+template <typename In, typename Leaf, int kWords = kPieceWords, typename Map>
+__device__ __forceinline__ typename Leaf::State reduce_piece(const uint4* words, unsigned offset,
+                                                             bool is_aligned, int count,
+                                                             const Map& map) {
   constexpr int kVector = kWordBytes / sizeof(In);
-  return subtree<Leaf, kPieceWords>((count + kVector - 1) / kVector, [&](int word) {
+  return subtree<Leaf, kWords>((count + kVector - 1) / kVector, [&](int word) {
     const Packed<In, kVector> packed{is_aligned ? words[offset / kWordBytes + word]
                                                 : read_misaligned(words + word, offset)};
-    const Vector<In, kVector> elements = packed.unpack();
     typename Leaf::Value values[kVector];
-#pragma unroll
-    for (int i = 0; i < kVector; ++i) values[i] = widen(elements[i]);
+    widen(packed, values);
     return reduce_values<Leaf>(values, map, word * kVector, count - word * kVector);
   });
 }

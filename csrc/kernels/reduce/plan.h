@@ -11,13 +11,13 @@
 namespace gpuops::reduce {
 
 enum class Strategy : uint8_t {
-  kEmpty,           // there are no outputs
-  kElementwise,     // nothing, or next to nothing, to reduce: a thread takes several outputs
-  kShortRows,       // packed rows under 128 bytes: many rows a warp
-  kRows,            // a row for a few lanes, a warp, a block or several blocks
-  kOuterAndInner,   // as kRows, over contiguous runs that kept dims lie between
-  kColumns,         // threads lie along the outputs, which are adjacent in memory
-  kFoldedColumns,   // as kColumns, leaving the innermost reduced dim to the second stage
+  kEmpty,          // there are no outputs
+  kElementwise,    // nothing, or next to nothing, to reduce: a thread takes several outputs
+  kShortRows,      // packed rows under 256 bytes: many rows a warp
+  kRows,           // a row for a few lanes, a warp, a block or several blocks
+  kOuterAndInner,  // as kRows, over contiguous runs that kept dims lie between
+  kColumns,        // threads lie along the outputs, which are adjacent in memory
+  kFoldedColumns,  // as kColumns, leaving the innermost reduced dim to the second stage
 };
 
 std::string_view name_of(Strategy strategy);
@@ -38,12 +38,14 @@ struct Grid {
 struct RowsPlan {
   int64_t pieces = 0;          // for each output
   int64_t pieces_per_run = 0;  // kOuterAndInner starts a new piece at each run; 0 otherwise
-  int64_t steps = 1;           // pieces, or short rows, that a thread takes in turn
+  int64_t all_steps = 0;       // if one warp took all of an output's pieces
+  int steps = 1;               // pieces, or short rows, that a thread takes in turn
   int threads_per_output = 1;  // a power of two
 };
 
 struct ColumnsPlan {
-  int vector = 1;
+  int vector = 1;  // adjacent columns for each thread
+  int spread = 1;  // or single ones, a team's width apart
   int lanes = 1;
   int teams = 1;
   int64_t chunk = 0;  // rows for each team; a power of two
@@ -55,7 +57,7 @@ struct MergePlan {
   Grid grid;
   int64_t outputs = 0;
   int64_t partials = 0;  // for each output, adjacent in the workspace
-  int64_t chunk = 0;     // for each thread; a power of two
+  int64_t steps = 1;     // batches that a thread takes in turn; a power of two
   int threads_per_output = 1;
   StridedLayout places;  // from a first-stage output to the partial of its first split
 };
@@ -68,6 +70,7 @@ struct Plan {
   StridedLayout results;  // from a final output's number to its place in `out`
   int64_t count = 0;      // elements for each final output
   Grid grid;
+  int64_t shared_bytes = 0;
   int64_t splits = 1;  // first-stage blocks for each of its outputs
   RowsPlan rows;
   ColumnsPlan columns;

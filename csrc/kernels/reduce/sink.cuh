@@ -22,8 +22,8 @@ struct Sink {
 
   // Writes the states of the outputs first, first + step, ... that lie below `end`.
   template <typename R, int kCount>
-  __device__ __forceinline__ void write(const typename R::State (&states)[kCount], int64_t first, int step,
-                        int64_t end, int64_t split = 0) const {
+  __device__ __forceinline__ void write(const typename R::State (&states)[kCount], int64_t first,
+                                        int step, int64_t end, int64_t split = 0) const {
     int64_t offsets[kCount];
     offsets_of(layout, first, step, offsets);
     const int span = min(end - first, int64_t{kCount} * step);
@@ -54,7 +54,8 @@ struct Sink {
   }
 
   template <typename R>
-  __device__ __forceinline__ void write_one(typename R::State state, int64_t output, int64_t split = 0) const {
+  __device__ __forceinline__ void write_one(typename R::State state, int64_t output,
+                                            int64_t split = 0) const {
     const typename R::State states[] = {state};
     write<R>(states, output, 1, output + 1, split);
   }
@@ -87,7 +88,8 @@ struct Sink {
       if (dtype == Dtype::kBFloat16) return body.template operator()<__nv_bfloat16>();
       if (dtype == Dtype::kFloat16) return body.template operator()<__half>();
     } else if constexpr (std::is_integral_v<T>) {
-      if (dtype == Dtype::kUInt8 || dtype == Dtype::kInt8) return body.template operator()<int8_t>();
+      if (dtype == Dtype::kUInt8 || dtype == Dtype::kInt8)
+        return body.template operator()<int8_t>();
       if (dtype == Dtype::kInt16) return body.template operator()<int16_t>();
       if (dtype == Dtype::kInt32) return body.template operator()<int32_t>();
     }

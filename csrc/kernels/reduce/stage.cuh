@@ -11,6 +11,7 @@ template <typename ElementMap>
 struct Stage {
   const void* in;
   ElementMap map;
+  unsigned shared_bytes;  // dynamic
   int64_t splits;
   RowsPlan rows;
   ColumnsPlan columns;

@@ -1,6 +1,7 @@
 // The one order in which everything is reduced: a binary tree over adjacent indices, padded with
 // the identity. Any aligned power-of-two range is a subtree, so a plan only chooses who computes
-// which subtree, and the bits stay the same. Below are the subtrees of a thread, a loop and a block.
+// which subtree, and the bits stay the same. Below are the subtrees of a thread, a loop and a
+// block.
 #pragma once
 
 #include "kernels/common/device_limits.h"
@@ -8,7 +9,8 @@
 
 namespace gpuops::reduce {
 
-// The unrolled tree over those of kSize leaves, from kFirst, that lie below `count`. The first must.
+// The unrolled tree over those of kSize leaves, from kFirst, that lie below `count`. The first
+// must.
 template <typename R, int kSize, int kFirst = 0, typename LeafAt>
 __device__ __forceinline__ typename R::State subtree(int count, const LeafAt& leaf_at) {
   if constexpr (kSize == 1) {
@@ -25,8 +27,9 @@ __device__ __forceinline__ typename R::State subtree(int count, const LeafAt& le
 
 // Maps and reduces the first `count` of a few values, which have indices from `first_index`.
 template <typename R, int kSize, typename Map>
-__device__ __forceinline__ typename R::State reduce_values(typename R::Value (&values)[kSize], const Map& map,
-                                           int first_index, int count) {
+__device__ __forceinline__ typename R::State reduce_values(typename R::Value (&values)[kSize],
+                                                           const Map& map, int first_index,
+                                                           int count) {
   map.apply(values);
   typename R::State states[kSize];
 #pragma unroll
@@ -38,46 +41,49 @@ __device__ __forceinline__ typename R::State reduce_values(typename R::Value (&v
   return subtree<R, kSize>(kSize, [&](int i) { return states[i]; });
 }
 
+// Room for the levels of reduce_in_turn. It lies in shared memory: registers would cost occupancy,
+// and stores to local memory reach DRAM and slow the reads by a tenth.
+template <typename State>
+struct Stack {
+  State* levels;  // null in a thread whose result is not wanted
+  int stride;
+};
+
 // The tree over `count` leaves of equal size that come one after another. As in a binary counter,
 // level k waits with a finished subtree of 2^k leaves while bit k of the leaves so far is set.
 template <typename R, typename LeafAt>
-__device__ __forceinline__ typename R::State reduce_in_turn(int count, const LeafAt& leaf_at) {
-  using State = typename R::State;
-  State state = R::identity();
-  if constexpr (R::kIsAssociative) {
+__device__ __forceinline__ typename R::State reduce_in_turn(int count,
+                                                            Stack<typename R::State> stack,
+                                                            const LeafAt& leaf_at) {
+  typename R::State state = R::identity();
 #pragma unroll 1
-    for (int i = 0; i < count; ++i) state = R::combine(state, leaf_at(i));
-  } else {
-    // The two busy levels are registers. The rest are local memory, met once in four leaves.
-    State one, two, upper[kMaxLeafBits];
-#pragma unroll 1
-    for (int i = 0; i < count; ++i) {
+  for (int i = 0; i < count; ++i) {
+    if constexpr (R::kIsAssociative) {
+      state = R::combine(state, leaf_at(i));
+    } else {
       state = leaf_at(i);
+      if (!stack.levels) continue;
       const bool is_last = i == count - 1;  // it takes up every waiting level
-      if (i & 1) {
-        state = R::combine(one, state);
-      } else if (!is_last) {
-        one = state;
-        continue;
-      }
-      if (i & 2) {
-        state = R::combine(two, state);
-      } else if (!is_last) {
-        two = state;
-        continue;
-      }
-      int level = 0;
+      typename R::State* level = stack.levels;
 #pragma unroll 1
-      for (int bits = i >> 2; is_last ? bits != 0 : bits & 1; bits >>= 1, ++level) {
-        if (bits & 1) state = R::combine(upper[level], state);
+      for (int bits = i; is_last ? bits != 0 : bits & 1; bits >>= 1, level += stack.stride) {
+        if (bits & 1) state = R::combine(*level, state);
       }
-      if (!is_last) upper[level] = state;
+      if (!is_last) *level = state;
     }
   }
   return state;
 }
 
-// The tree over groups of `lanes` adjacent lanes. The result is in each group's first.
+// A stack for each of a block's warps, whose first lane holds its state.
+template <typename State, int kThreads>
+__device__ Stack<State> stack_of_warp() {
+  __shared__ State levels[kThreads / kWarpSize][kMaxStackLevels];
+  return {threadIdx.x % kWarpSize == 0 ? levels[threadIdx.x / kWarpSize] : nullptr, 1};
+}
+
+// The tree over groups of `lanes` adjacent lanes, or over the warp if that is more. The result is
+// in each group's first.
 template <typename R>
 __device__ typename R::State reduce_lanes(typename R::State state, int lanes) {
   constexpr int kWords = sizeof(state) / sizeof(unsigned);

@@ -10,20 +10,77 @@
 namespace gpuops::reduce {
 
 inline constexpr int kBlockThreads = 256;
-// A thread reduces at most 2^kMaxLeafBits batches or pieces in turn, which sizes its stack.
-inline constexpr int kMaxLeafBits = 20;
+// A thread takes at most 2^20 batches or pieces in turn. Anything longer is split, asked or not.
+inline constexpr int kMaxStackLevels = 20;
+// One block merges this many partials in a few µs, which is a percent of such a reduction.
+inline constexpr int64_t kMaxSplits = 32'768;
 
+// ---- Choosing a strategy
+
+// Up to here a thread would have too few bytes in flight with a single output.
 inline constexpr int kMaxElementwiseLength = 4;
-GPUOPS_HOST_DEVICE constexpr int elementwise_outputs(int element_bytes) { return element_bytes == 8 ? 4 : 8; }
+// Rows just over one piece would leave every other lane of the rows kernel all but idle.
+inline constexpr int kMaxShortRowBytes = 256;
+// A run shorter than a sector is not worth a piece of its own.
+inline constexpr int kMinPaddedRunBytes = 32;
+// With fewer outputs that are not even adjacent, a row's own elements coalesce better.
+inline constexpr int kMinColumnOutputs = 1024;
+// Folding must leave the second stage a small share of the work.
+inline constexpr int kMinFoldLength = 16;
+inline constexpr int kMaxFoldedPartials = 1 << 16;
 
+// ---- Elementwise
+
+// As many as keep all their loads in registers.
+GPUOPS_HOST_DEVICE constexpr int elementwise_outputs(int element_bytes) {
+  return element_bytes == 8 ? 4 : 8;
+}
+
+// ---- Rows
+
+// One cache line. Finding and copying a piece costs about as much as summing half of one.
 inline constexpr int kPieceBytes = 128;
-inline constexpr int kRowsBlocksPerSm = 4;
+// Shared memory has room for five. Gathering needs the registers of a quarter of the SM.
+GPUOPS_HOST_DEVICE constexpr int rows_blocks_per_sm(bool is_one_run) { return is_one_run ? 5 : 4; }
+// A further step takes about as long as a second stage.
+inline constexpr int kMaxUnsplitSteps = 2;
+// Small, so that blocks of the longest short rows still fill an SM.
+inline constexpr int kShortRowsThreads = 128;
+// A thread takes several short rows only once the GPU is full.
+inline constexpr int kShortRowsThreadsPerSm = 2048;
 
+// ---- Columns
+
+// Integers go without a vector kernel, to save build time. Eight logsumexp states would spill.
 constexpr int columns_vector(int element_bytes, bool is_floating, bool is_log_sum_exp) {
   if (!is_floating) return 1;
   return std::min(kMaxVectorBytes / element_bytes, is_log_sum_exp ? 4 : 8);
 }
-GPUOPS_HOST_DEVICE constexpr int columns_batch(int vector) { return vector > 1 ? 8 : 16; }
+// Where vectors are not aligned, a thread takes this many single columns to spread its set-up.
+inline constexpr int kColumnsSpread = 4;
+inline constexpr int kMinSpreadOutputs = 32;
+// The rows that a thread has in flight: 32 registers' worth, or half that for a single column.
+GPUOPS_HOST_DEVICE constexpr int columns_batch(int columns) { return columns > 1 ? 8 : 16; }
+
+inline constexpr int kColumnsBlocksPerSm = 3;
+GPUOPS_HOST_DEVICE constexpr int columns_blocks_per_sm(int columns, bool has_wide_state) {
+  return columns > 1 && has_wide_state ? 2 : kColumnsBlocksPerSm;
+}
+
+// In batches. A long chunk spreads the cost of joining the teams. But a team that reads less than a
+// line of each row relies on its neighbours to read the rest soon, so its chunks are short.
+constexpr int64_t columns_max_chunk(int vector, int spread) {
+  if (vector > 1) return 32;
+  return spread > 1 ? 8 : 2;
+}
+// A cache line of each row at least. Blocks that take many batches do better with two.
+inline constexpr int kMinVectorLanes = 8;
+inline constexpr int kSplitLanes = 16;
+inline constexpr int kLaneMultiple = 4;
+// What launch() can ask for.
+inline constexpr int kMaxColumnsStackBytes = 80 << 10;
+
+// ---- Second stage
 
 inline constexpr int kMaxMergeThreads = 1024;
 inline constexpr int kMergeBatch = 4;

@@ -6,9 +6,6 @@
 namespace gpuops::embedding {
 namespace {
 
-// On symbolic sizes this adds a run-time assertion where a comparison would add a guard.
-bool holds(const c10::SymBool& condition) { return condition.expect_true(__FILE__, __LINE__); }
-
 // Symbolic sizes are checked when they get their values; a guard would narrow their range.
 void check_limit(const char* op, const char* name, const c10::SymInt& count, const char* unit) {
   const int64_t known = count.maybe_as_int().value_or(0);

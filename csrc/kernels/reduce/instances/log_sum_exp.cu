@@ -2,6 +2,8 @@
 
 namespace gpuops::reduce {
 
-void run_log_sum_exp(const Plan& plan, const Call& call) { run_with<LogSumExp, /*kTakesIntegers=*/false>(plan, call); }
+void run_log_sum_exp(const Plan& plan, const Call& call) {
+  run_with<LogSumExp, /*kTakesIntegers=*/false>(plan, call);
+}
 
 }  // namespace gpuops::reduce

@@ -1,0 +1,157 @@
+#include "kernels/reduce/grid_plan.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/common/integer_math.h"
+#include "kernels/reduce/axes.h"
+#include "kernels/reduce/tuning.h"
+
+namespace gpuops::reduce {
+namespace {
+
+constexpr int kBlockWarps = kBlockThreads / kWarpSize;
+constexpr int64_t kMaxLeaves = int64_t{1} << kMaxStackLevels;
+
+// The memory is fastest when blocks are short and so sweep through it in order. A block takes
+// several steps only where that saves the second stage or keeps it small.
+int64_t choose_steps(int64_t outputs, int64_t block_steps, int64_t sm_count) {
+  if (block_steps <= kMaxUnsplitSteps) return block_steps;
+  // In a single wave, nothing else would overlap the loads with the arithmetic.
+  const int64_t blocks = outputs * block_steps;
+  if (blocks > 2 * sm_count && blocks <= rows_blocks_per_sm(true) * sm_count) return 2;
+  return ceil_div(block_steps, kMaxSplits);
+}
+
+void share_out_pieces(Plan& plan, int64_t pieces, const Problem& problem,
+                      const DeviceLimits& limits) {
+  const int64_t outputs = plan.shape.outputs;
+  const int64_t all_steps = ceil_div(pieces, kWarpSize);
+  const int64_t block_steps = ceil_div(all_steps, kBlockWarps);
+  const int64_t wanted_steps = problem.splits > 0
+                                   ? ceil_div(block_steps, std::min(problem.splits, block_steps))
+                                   : choose_steps(outputs, block_steps, limits.sm_count);
+  const int64_t steps = std::min(power_of_two_above(wanted_steps), kMaxLeaves);
+  const int64_t warps = ceil_div(all_steps, steps);
+  const int64_t threads =
+      power_of_two_above(std::min({pieces, warps * kWarpSize, int64_t{kBlockThreads}}));
+
+  plan.rows.pieces = pieces;
+  plan.rows.all_steps = all_steps;
+  plan.rows.steps = static_cast<int>(steps);
+  plan.rows.threads_per_output = static_cast<int>(threads);
+  plan.splits = ceil_div(warps, kBlockWarps);
+  plan.grid = {ceil_div(outputs * plan.splits * threads, kBlockThreads), kBlockThreads};
+}
+
+int aligned_column_vector(const Shape& shape, const Problem& problem) {
+  const int element_bytes = size_of(problem.dtype);
+  const int vector =
+      columns_vector(element_bytes, is_floating(problem.dtype), problem.op == Op::kLogSumExp);
+  auto counts = static_cast<int64_t>(problem.address / element_bytes) | shape.kept.dims[0].size;
+  for (int dim = 1; dim < shape.kept.rank; ++dim) counts |= shape.kept.dims[dim].stride;
+  for (int dim = 0; dim < shape.reduced.rank; ++dim) counts |= shape.reduced.dims[dim].stride;
+  return shape.kept.dims[0].stride == 1 && counts % vector == 0 ? vector : 1;
+}
+
+// A group is the columns of one thread, and chunks are counted in batches of rows.
+void share_out_columns(Plan& plan, int vector, int spread, const Problem& problem,
+                       const DeviceLimits& limits) {
+  const Shape& shape = plan.shape;
+  const int columns = vector * spread;
+  const int64_t groups = ceil_div(shape.outputs, columns);
+  const int64_t batches = ceil_div(shape.length, columns_batch(columns));
+  const int64_t waves =
+      ceil_div(groups * batches, int64_t{limits.sm_count} * kColumnsBlocksPerSm * kBlockThreads);
+
+  const auto teams_beside = [&](int64_t vector_lanes) {
+    return power_of_two_below(kBlockThreads /
+                              std::min(groups, vector > 1 ? vector_lanes : kWarpSize));
+  };
+  const int64_t split_teams = teams_beside(waves > 1 ? kSplitLanes : kMinVectorLanes);
+  // Splits that were asked for are used even where one block could do.
+  const int64_t unsplit_teams = problem.splits > 1 ? split_teams : teams_beside(kMinVectorLanes);
+  const int64_t most_splits =
+      problem.splits > 0
+          ? problem.splits
+          : std::min(workspace_budget(plan) / (shape.outputs * state_bytes(plan)), kMaxSplits);
+
+  int64_t chunk = problem.splits > 1
+                      ? 1
+                      : std::min(power_of_two_above(waves), columns_max_chunk(vector, spread));
+  const auto chunks = [&] { return ceil_div(batches, chunk); };
+  while (chunk < kMaxLeaves && chunks() > unsplit_teams &&
+         ceil_div(chunks(), split_teams) > most_splits)
+    chunk *= 2;
+
+  const int64_t teams = chunks() <= unsplit_teams ? chunks() : split_teams;
+  const int64_t room = kBlockThreads / teams;
+  const int64_t lanes = groups <= room ? groups : room / kLaneMultiple * kLaneMultiple;
+  plan.columns = {.vector = vector,
+                  .spread = spread,
+                  .lanes = static_cast<int>(lanes),
+                  .teams = static_cast<int>(teams),
+                  .chunk = chunk * columns_batch(columns),
+                  .column_tiles = ceil_div(groups, lanes)};
+  plan.splits = ceil_div(chunks(), teams);
+  plan.grid = {plan.columns.column_tiles * plan.splits, static_cast<int>(lanes * teams)};
+  const auto stack_levels =
+      static_cast<int>(std::bit_width<uint64_t>(std::min(chunk, batches) - 1));
+  plan.shared_bytes =
+      is_associative(problem) ? 0 : stack_levels * lanes * teams * columns * state_bytes(plan);
+}
+
+}  // namespace
+
+void plan_elementwise(Plan& plan) {
+  const int outputs_per_block = kBlockThreads * elementwise_outputs(size_of(plan.dtype));
+  plan.strategy = Strategy::kElementwise;
+  plan.grid = {ceil_div(plan.shape.outputs, outputs_per_block), kBlockThreads};
+}
+
+void plan_short_rows(Plan& plan, const DeviceLimits& limits) {
+  const int64_t outputs = plan.shape.outputs;
+  const int64_t row_bytes = plan.shape.length * size_of(plan.dtype);
+  const int64_t rows_per_thread = outputs / (int64_t{limits.sm_count} * kShortRowsThreadsPerSm);
+  const int64_t steps = std::max<int64_t>(std::min(kPieceBytes / row_bytes, rows_per_thread), 1);
+  // A misaligned range begins within a word, and reading its last row may run a word past it.
+  const int64_t warp_bytes =
+      round_up(steps * kWarpSize * row_bytes, kMaxVectorBytes) + 2 * kMaxVectorBytes;
+  plan.strategy = Strategy::kShortRows;
+  plan.rows.steps = static_cast<int>(steps);
+  plan.shared_bytes = warp_bytes * (kShortRowsThreads / kWarpSize);
+  plan.grid = {ceil_div(outputs, steps * kShortRowsThreads), kShortRowsThreads};
+}
+
+void plan_rows(Plan& plan, const Problem& problem, const DeviceLimits& limits) {
+  plan.strategy = Strategy::kRows;
+  share_out_pieces(plan, ceil_div(plan.shape.length * size_of(plan.dtype), kPieceBytes), problem,
+                   limits);
+}
+
+void plan_outer_and_inner(Plan& plan, const Problem& problem, const DeviceLimits& limits) {
+  const int64_t run = plan.shape.reduced.dims[0].size;
+  plan.strategy = Strategy::kOuterAndInner;
+  plan.rows.pieces_per_run = ceil_div(run * size_of(plan.dtype), kPieceBytes);
+  share_out_pieces(plan, plan.shape.length / run * plan.rows.pieces_per_run, problem, limits);
+}
+
+void plan_columns(Plan& plan, const Problem& problem, const DeviceLimits& limits) {
+  const int vector = aligned_column_vector(plan.shape, problem);
+  const int spread = vector == 1 && plan.shape.outputs >= kMinSpreadOutputs ? kColumnsSpread : 1;
+  plan.strategy = Strategy::kColumns;
+  share_out_columns(plan, vector, spread, problem, limits);
+  // Few splits of very long columns need a deep stack, which fits only for single columns.
+  if (plan.shared_bytes > kMaxColumnsStackBytes) share_out_columns(plan, 1, 1, problem, limits);
+}
+
+int64_t state_bytes(const Plan& plan) {
+  if (has_index(plan.op)) return 2 * sizeof(int64_t);
+  return int64_t{size_of(accumulator_of(plan.dtype))} * (plan.op == Op::kLogSumExp ? 2 : 1);
+}
+
+int64_t workspace_budget(const Plan& plan) {
+  return plan.merge.outputs * plan.count / 128 * size_of(plan.dtype) + 3'900'000;
+}
+
+}  // namespace gpuops::reduce
