@@ -11,14 +11,18 @@ __device__ void offsets_of(const StridedLayout& layout, Index first, uint32_t st
   if (layout.rank == 1) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) offsets[i] = (first + i * step) * layout.dims[0].stride;
-    return;
-  }
-  // Shifting the results along keeps them in registers, with one copy of the divisions' code.
-#pragma unroll 1
-  for (int i = 0; i < kCount; ++i) {
+  } else if constexpr (sizeof(Index) == sizeof(uint32_t)) {
 #pragma unroll
-    for (int k = 1; k < kCount; ++k) offsets[k - 1] = offsets[k];
-    offsets[kCount - 1] = layout.offset_of<Index>(first + i * step);
+    for (int i = 0; i < kCount; ++i) offsets[i] = layout.offset_of<Index>(first + i * step);
+  } else {
+    // A 64-bit division is long. Shifting the results along keeps one copy of it, and them in
+    // registers.
+#pragma unroll 1
+    for (int i = 0; i < kCount; ++i) {
+#pragma unroll
+      for (int k = 1; k < kCount; ++k) offsets[k - 1] = offsets[k];
+      offsets[kCount - 1] = layout.offset_of<Index>(first + i * step);
+    }
   }
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_ops._vmap import Batch, InDims, _batch_first
+from torch_ops._vmap.batch import Batch, InDims, batch_first
 
 Operator = Callable[..., Any]
 
@@ -36,7 +36,7 @@ def _over_dims(
     *args: Any,
     **options: Any,
 ) -> tuple[Tensor, int]:
-    samples = _batch_first(x, in_dims[0], batch)
+    samples = batch_first(x, in_dims[0], batch)
     shape = operator(_one_sample(samples), dim, *args, **options).shape
     dims = _dims_from_the_end(samples, dim)
     out = operator(_with_a_dim_to_reduce(samples), dims, *args, **options)
@@ -55,7 +55,7 @@ def _reduce(
 def _values_and_indices(
     operator: Operator, batch: Batch, in_dims: InDims, x: Tensor, dim: int, keepdim: bool = False
 ) -> tuple[tuple[Tensor, Tensor], tuple[int, int]]:
-    samples = _batch_first(x, in_dims[0], batch)
+    samples = batch_first(x, in_dims[0], batch)
     shape = (batch.batch_size, *operator(_one_sample(samples), dim, keepdim)[0].shape)
     values, indices = operator(_with_a_dim_to_reduce(samples), *_dims_from_the_end(samples, [dim]))
     return (values.view(shape), indices.view(shape)), (0, 0)
@@ -69,7 +69,7 @@ def _indices(
     dim: int | None = None,
     keepdim: bool = False,
 ) -> tuple[Tensor, int]:
-    samples = _batch_first(x, in_dims[0], batch)
+    samples = batch_first(x, in_dims[0], batch)
     shape = operator(_one_sample(samples), dim, keepdim).shape
     samples = _with_a_dim_to_reduce(samples)
     if dim is None:

@@ -1,20 +1,11 @@
 """torch.vmap rules. Each turns a batch of calls into one call on a wider or a taller table."""
 
 from functools import partial
-from typing import Protocol
 
 import torch
 from torch import Tensor
 
-InDims = tuple[int | None, ...]
-
-
-class Batch(Protocol):
-    batch_size: int
-
-
-def _batch_first(tensor: Tensor, dim: int | None, batch: Batch) -> Tensor:
-    return tensor.expand(batch.batch_size, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
+from torch_ops._vmap.batch import Batch, InDims, batch_first
 
 
 def _meta_sample(tensor: Tensor, dim: int | None) -> Tensor:
@@ -63,7 +54,7 @@ def _embedding(
 
     # From here on the gradient is dense: a sparse one cannot flow back through a reshape.
     embedding(_meta_sample(weight, weight_dim), _meta_sample(indices, indices_dim))
-    weight = _batch_first(weight, weight_dim, batch)
+    weight = batch_first(weight, weight_dim, batch)
     _, num_rows, width = weight.shape
     if indices_dim is None:
         out = embedding(weight.transpose(0, 1).flatten(1), indices)
@@ -102,7 +93,7 @@ def _embedding_backward(
     backward(
         _meta_sample(grad, grad_dim), _meta_sample(indices, indices_dim), num_rows, padding_idx
     )
-    grad = _batch_first(grad, grad_dim, batch)
+    grad = batch_first(grad, grad_dim, batch)
     if indices_dim is None:
         table = backward(grad.movedim(0, -2).flatten(-2), indices, num_rows, padding_idx)
         return table.unflatten(1, (size, grad.shape[-1])), 1

@@ -1,0 +1,15 @@
+"""What vmap hands to a rule."""
+
+from typing import Protocol
+
+from torch import Tensor
+
+InDims = tuple[int | None, ...]
+
+
+class Batch(Protocol):
+    batch_size: int
+
+
+def batch_first(tensor: Tensor, dim: int | None, batch: Batch) -> Tensor:
+    return tensor.expand(batch.batch_size, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
