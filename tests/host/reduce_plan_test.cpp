@@ -58,6 +58,7 @@ void test_only_exact_reducers_reorder_trailing_dims() {
 
 void test_whole_tensors_take_one_stage_or_two() {
   EXPECT(plan_of(contiguous({2048}, 1)).stages == 1);
+  EXPECT(plan_of(reversed(contiguous({64, 64}, 0b11))).stages == 1);
   EXPECT(plan_of(contiguous({int64_t{1} << 34}, 1)).stages == 2);
   EXPECT(plan_of(contiguous({1 << 28}, 1), Op::kSum, Dtype::kFloat32, 1).stages == 1);
   EXPECT(plan_of(contiguous({1 << 28}, 1), Op::kSum, Dtype::kFloat32, 64).grid.blocks == 64);
@@ -78,7 +79,7 @@ void expect_subtrees_cover(const Plan& plan) {
   if (plan.strategy == Strategy::kColumns || plan.strategy == Strategy::kFoldedColumns) {
     const ColumnsPlan& columns = plan.columns;
     EXPECT(is_power_of_two(columns.chunk));
-    EXPECT(plan.shared_bytes <= kMaxColumnsStackBytes);
+    EXPECT(plan.shared_bytes <= kMaxDynamicSharedBytes);
     EXPECT(plan.splits == 1 || is_power_of_two(columns.teams));
     EXPECT(columns.lanes * columns.teams <= kBlockThreads);
     EXPECT(plan.splits * columns.teams * columns.chunk >= plan.shape.length);

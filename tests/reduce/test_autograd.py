@@ -226,3 +226,10 @@ class TestInPlace:
             with pytest.raises(RuntimeError, match=rf"^gpuops::reduce_accumulate_: {name}\b"):
                 ops.reduce_accumulate_(*(arguments | {name: dual}).values())
         assert_same_bits(arguments["out"], before)
+
+
+@pytest.mark.parametrize("value", [1e5, 1e8, -1e9])
+def test_logsumexp_moves_with_its_inputs_however_large_they_are(device, value):
+    x = torch.full([2, 3], value, device=device)
+    _, tangent = torch.func.jvp(lambda x: ops.logsumexp(x, 1), (x,), (torch.ones_like(x),))
+    assert_close(tangent, torch.ones(2, device=device))

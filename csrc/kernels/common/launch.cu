@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "kernels/common/device_limits.h"
 #include "kernels/common/launch.cuh"
 
 namespace gpuops {
@@ -19,9 +20,9 @@ bool runs_hopper_code() {
 // belongs to the kernel and not the launch, so every host thread must ask for the same.
 void allow_shared_memory(const void* kernel, size_t bytes) {
   constexpr size_t kWithoutAsking = 24 << 10;
-  constexpr int kOnRequest = 80 << 10;  // every GPU from sm_80 on has 99 KB or more
   if (bytes <= kWithoutAsking) return;
-  check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kOnRequest));
+  check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                  kMaxDynamicSharedBytes));
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
 // Runs a plan with any input type, reducer and element map.
 #pragma once
 
+#include <stdexcept>
+
 #include "kernels/reduce/columns.cuh"
 #include "kernels/reduce/elementwise.cuh"
+#include "kernels/reduce/grid_plan.h"
 #include "kernels/reduce/merge.cuh"
 #include "kernels/reduce/rows.cuh"
 #include "kernels/reduce/short_rows.cuh"
@@ -45,6 +48,10 @@ void run_first_stage(const Plan& plan, const Stage<Map>& stage, cudaStream_t str
 template <typename In, typename R, typename Map>
 void run_plan(const Plan& plan, const void* in, const Map& map, const Sink& results,
               void* workspace, cudaStream_t stream) {
+  if (state_bytes(plan) != sizeof(typename R::State) ||
+      is_associative(plan.op, plan.dtype) != R::kIsAssociative) {
+    throw std::logic_error("gpuops: the plan was made for another reducer");
+  }
   const MergePlan& merge = plan.merge;
   const Sink first_sink =
       plan.stages == 2 ? Sink{.partials = workspace, .layout = merge.places} : results;

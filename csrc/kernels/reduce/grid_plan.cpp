@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "kernels/common/integer_math.h"
-#include "kernels/reduce/axes.h"
 #include "kernels/reduce/tuning.h"
 
 namespace gpuops::reduce {
@@ -17,9 +16,9 @@ constexpr int64_t kMaxLeaves = int64_t{1} << kMaxStackLevels;
 // several steps only where that saves the second stage or keeps it small.
 int64_t choose_steps(int64_t outputs, int64_t block_steps, int64_t sm_count) {
   if (block_steps <= kMaxUnsplitSteps) return block_steps;
-  // In a single wave, nothing else would overlap the loads with the arithmetic.
   const int64_t blocks = outputs * block_steps;
-  if (blocks > 2 * sm_count && blocks <= rows_blocks_per_sm(true) * sm_count) return 2;
+  if (blocks > kMinBlocksPerSmToPair * sm_count && blocks <= rows_blocks_per_sm(true) * sm_count)
+    return 2;
   return ceil_div(block_steps, kMaxSplits);
 }
 
@@ -54,51 +53,60 @@ int aligned_column_vector(const Shape& shape, const Problem& problem) {
   return shape.kept.dims[0].stride == 1 && counts % vector == 0 ? vector : 1;
 }
 
-// A group is the columns of one thread, and chunks are counted in batches of rows.
-void share_out_columns(Plan& plan, int vector, int spread, const Problem& problem,
-                       const DeviceLimits& limits) {
-  const Shape& shape = plan.shape;
-  const int columns = vector * spread;
-  const int64_t groups = ceil_div(shape.outputs, columns);
-  const int64_t batches = ceil_div(shape.length, columns_batch(columns));
+// How the rows are cut: `teams` chunks for each block, each of `batches` batches.
+struct RowCut {
+  int64_t teams;
+  int64_t batches;
+  int64_t splits;
+};
+
+// A group is the columns of one thread.
+RowCut cut_rows(const Plan& plan, int64_t groups, int64_t batches, int64_t asked_splits,
+                const DeviceLimits& limits) {
+  const int vector = plan.columns.vector;
   const int64_t waves =
       ceil_div(groups * batches, int64_t{limits.sm_count} * kColumnsBlocksPerSm * kBlockThreads);
-
   const auto teams_beside = [&](int64_t vector_lanes) {
     return power_of_two_below(kBlockThreads /
                               std::min(groups, vector > 1 ? vector_lanes : kWarpSize));
   };
   const int64_t split_teams = teams_beside(waves > 1 ? kSplitLanes : kMinVectorLanes);
   // Splits that were asked for are used even where one block could do.
-  const int64_t unsplit_teams = problem.splits > 1 ? split_teams : teams_beside(kMinVectorLanes);
-  const int64_t most_splits =
-      problem.splits > 0
-          ? problem.splits
-          : std::min(workspace_budget(plan) / (shape.outputs * state_bytes(plan)), kMaxSplits);
+  const int64_t unsplit_teams = asked_splits > 1 ? split_teams : teams_beside(kMinVectorLanes);
+  const int64_t affordable = workspace_budget(plan) / (plan.shape.outputs * state_bytes(plan));
+  const int64_t most_splits = asked_splits > 0 ? asked_splits : std::min(affordable, kMaxSplits);
 
-  int64_t chunk = problem.splits > 1
-                      ? 1
-                      : std::min(power_of_two_above(waves), columns_max_chunk(vector, spread));
-  const auto chunks = [&] { return ceil_div(batches, chunk); };
-  while (chunk < kMaxLeaves && chunks() > unsplit_teams &&
-         ceil_div(chunks(), split_teams) > most_splits)
-    chunk *= 2;
+  const int64_t preferred =
+      std::min(power_of_two_above(waves), columns_max_chunk(vector, plan.columns.spread));
+  for (int64_t chunk = asked_splits > 1 ? 1 : preferred;; chunk *= 2) {
+    const int64_t chunks = ceil_div(batches, chunk);
+    if (chunks <= unsplit_teams) return {chunks, chunk, 1};
+    const int64_t splits = ceil_div(chunks, split_teams);
+    if (splits <= most_splits || chunk == kMaxLeaves) return {split_teams, chunk, splits};
+  }
+}
 
-  const int64_t teams = chunks() <= unsplit_teams ? chunks() : split_teams;
+void share_out_columns(Plan& plan, int vector, int spread, const Problem& problem,
+                       const DeviceLimits& limits) {
+  const int columns = vector * spread;
+  const int64_t groups = ceil_div(plan.shape.outputs, columns);
+  const int64_t batches = ceil_div(plan.shape.length, columns_batch(columns));
+  plan.columns = {.vector = vector, .spread = spread};
+  const auto [teams, chunk, splits] = cut_rows(plan, groups, batches, problem.splits, limits);
+
   const int64_t room = kBlockThreads / teams;
   const int64_t lanes = groups <= room ? groups : room / kLaneMultiple * kLaneMultiple;
-  plan.columns = {.vector = vector,
-                  .spread = spread,
-                  .lanes = static_cast<int>(lanes),
-                  .teams = static_cast<int>(teams),
-                  .chunk = chunk * columns_batch(columns),
-                  .column_tiles = ceil_div(groups, lanes)};
-  plan.splits = ceil_div(chunks(), teams);
+  plan.columns.lanes = static_cast<int>(lanes);
+  plan.columns.teams = static_cast<int>(teams);
+  plan.columns.chunk = chunk * columns_batch(columns);
+  plan.columns.column_tiles = ceil_div(groups, lanes);
+  plan.splits = splits;
   plan.grid = {plan.columns.column_tiles * plan.splits, static_cast<int>(lanes * teams)};
   const auto stack_levels =
       static_cast<int>(std::bit_width<uint64_t>(std::min(chunk, batches) - 1));
-  plan.shared_bytes =
-      is_associative(problem) ? 0 : stack_levels * lanes * teams * columns * state_bytes(plan);
+  plan.shared_bytes = is_associative(plan.op, plan.dtype)
+                          ? 0
+                          : stack_levels * lanes * teams * columns * state_bytes(plan);
 }
 
 }  // namespace
@@ -142,16 +150,17 @@ void plan_columns(Plan& plan, const Problem& problem, const DeviceLimits& limits
   plan.strategy = Strategy::kColumns;
   share_out_columns(plan, vector, spread, problem, limits);
   // Few splits of very long columns need a deep stack, which fits only for single columns.
-  if (plan.shared_bytes > kMaxColumnsStackBytes) share_out_columns(plan, 1, 1, problem, limits);
+  if (plan.shared_bytes > kMaxDynamicSharedBytes) share_out_columns(plan, 1, 1, problem, limits);
 }
 
 int64_t state_bytes(const Plan& plan) {
-  if (has_index(plan.op)) return 2 * sizeof(int64_t);
+  if (gives_indices(plan.op)) return 2 * sizeof(int64_t);
   return int64_t{size_of(accumulator_of(plan.dtype))} * (plan.op == Op::kLogSumExp ? 2 : 1);
 }
 
 int64_t workspace_budget(const Plan& plan) {
-  return plan.merge.outputs * plan.count / 128 * size_of(plan.dtype) + 3'900'000;
+  return plan.merge.outputs * plan.count / kInputBytesPerWorkspaceByte * size_of(plan.dtype) +
+         kFreeWorkspaceBytes;
 }
 
 }  // namespace gpuops::reduce

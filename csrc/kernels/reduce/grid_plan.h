@@ -15,7 +15,6 @@ void plan_columns(Plan& plan, const Problem& problem, const DeviceLimits& limits
 // The size of one partial result.
 int64_t state_bytes(const Plan& plan);
 
-// Just under the promised 1% of the input plus 4 MB.
 int64_t workspace_budget(const Plan& plan);
 
 }  // namespace gpuops::reduce

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "kernels/common/integer_math.h"
-#include "kernels/reduce/axes.h"
+#include "kernels/reduce/dims.h"
 #include "kernels/reduce/grid_plan.h"
 #include "kernels/reduce/tuning.h"
 
@@ -15,17 +15,17 @@ class Planner {
  public:
   Planner(const Problem& problem, const DeviceLimits& limits)
       : problem_(problem),
-        axes_(problem),
+        dims_(problem),
         limits_(limits),
         element_bytes_(size_of(problem.dtype)) {}
 
   Plan plan() {
-    const int64_t outputs = axes_.kept.elements();
-    plan_.count = axes_.reduced.elements();
+    const int64_t outputs = dims_.kept.elements();
+    plan_.count = dims_.reduced.elements();
     if (outputs == 0) return plan_;
-    const auto kept = axes_.kept.layout(&Dim::in_stride);
-    const auto reduced = axes_.reduced.layout(&Dim::in_stride);
-    const auto results = axes_.kept.layout(&Dim::out_stride);
+    const auto kept = dims_.kept.layout(&Dim::in_stride);
+    const auto reduced = dims_.reduced.layout(&Dim::in_stride);
+    const auto results = dims_.kept.layout(&Dim::out_stride);
     if (!kept || !reduced || !results)
       throw std::runtime_error("gpuops: a reduction has too many dims that do not merge");
     plan_.shape = {outputs, plan_.count, *kept, *reduced};
@@ -53,14 +53,17 @@ class Planner {
       return is_packed && is_short ? plan_short_rows(plan_, limits_)
                                    : plan_rows(plan_, problem_, limits_);
     }
-    if (has_runs && axes_.may_reorder) {
+    if (has_runs && dims_.may_reorder) {
       if (run_bytes < kPieceBytes && try_folding_runs()) return;
-      if (run_bytes >= kMinPaddedRunBytes) return plan_outer_and_inner(plan_, problem_, limits_);
+      if (run_bytes >= kSectorBytes) return plan_outer_and_inner(plan_, problem_, limits_);
     }
     // Neither kernel can read whole words now, unless the outputs are adjacent.
     const bool outputs_are_closer =
-        output_stride > 0 && (output_stride < run_stride || run_bytes < kMinPaddedRunBytes);
-    if (outputs_are_closer && (output_stride == 1 || shape.outputs >= kMinColumnOutputs)) {
+        output_stride > 0 && (output_stride < run_stride || run_bytes < kSectorBytes);
+    const bool outputs_share_sectors =
+        output_stride == 1 ||
+        (output_stride * element_bytes_ < kSectorBytes && shape.outputs >= kWarpSize);
+    if (outputs_are_closer && (outputs_share_sectors || shape.outputs >= kMinColumnOutputs)) {
       return plan_columns(plan_, problem_, limits_);
     }
     if (run_stride > 1 && try_folding_outer_dims()) return;
@@ -94,19 +97,20 @@ class Planner {
     const int64_t partials = plan_.count / length;
     const int64_t outputs = plan_.shape.outputs * partials;
     if (problem_.splits > 0 || length < kMinFoldLength || partials > kMaxFoldedPartials ||
-        outputs * state_bytes(plan_) > workspace_budget(plan_) || has_index(problem_.op)) {
+        outputs * length <= kMaxUnfoldedElements ||
+        outputs * state_bytes(plan_) > workspace_budget(plan_) || gives_indices(problem_.op)) {
       return false;
     }
 
     // Here a dim's out_stride leads to its partials, which lie in the order of the dims.
-    Axes kept;
+    DimList kept;
     int64_t place = 1;
     const auto keep = [&](int64_t size, int64_t stride) {
       kept.add_outer({size, stride, place, false});
       place *= size;
     };
     for (const auto& dim : folded) keep(dim.size, dim.stride);
-    for (const Dim& dim : axes_.kept.dims()) keep(dim.size, dim.in_stride);
+    for (const Dim& dim : dims_.kept.dims()) keep(dim.size, dim.in_stride);
     kept.sort_by_memory();
     const auto in_layout = kept.layout(&Dim::in_stride);
     const auto places = kept.layout(&Dim::out_stride);
@@ -137,7 +141,7 @@ class Planner {
   }
 
   const Problem& problem_;
-  const SplitAxes axes_;
+  const SplitDims dims_;
   DeviceLimits limits_;
   int element_bytes_;
   Plan plan_{.op = problem_.op, .dtype = problem_.dtype};
@@ -167,9 +171,9 @@ std::string_view name_of(Strategy strategy) {
 
 bool can_plan(const Problem& problem) {
   if (problem.dims.size() <= StridedLayout::kMaxRank) return true;
-  const SplitAxes axes(problem);
-  return axes.kept.layout(&Dim::in_stride) && axes.kept.layout(&Dim::out_stride) &&
-         axes.reduced.layout(&Dim::in_stride);
+  const SplitDims dims(problem);
+  return dims.kept.layout(&Dim::in_stride) && dims.kept.layout(&Dim::out_stride) &&
+         dims.reduced.layout(&Dim::in_stride);
 }
 
 Plan plan_reduce(const Problem& problem, const DeviceLimits& limits) {

@@ -10,6 +10,13 @@ namespace gpuops::reduce {
 
 enum class Op : uint8_t { kSum, kMean, kProd, kMax, kMin, kLogSumExp, kArgMax, kArgMin };
 
+constexpr bool gives_indices(Op op) { return op == Op::kArgMax || op == Op::kArgMin; }
+
+// Whether the reducer is exact, so that the order of brackets cannot show.
+constexpr bool is_associative(Op op, Dtype dtype) {
+  return gives_indices(op) || op == Op::kMax || op == Op::kMin || !is_floating(dtype);
+}
+
 // Applied to each element, in the accumulator's type.
 enum class Map : uint8_t { kIdentity, kAbs, kSquare };
 

@@ -7,6 +7,15 @@
 
 namespace gpuops::reduce {
 
+// Which NaN payload float64 arithmetic keeps depends on how the compiler ordered its operands.
+template <typename T>
+__device__ T with_canonical_nan(T value) {
+  if constexpr (std::is_same_v<T, double>) {
+    if (isnan(value)) return cuda::std::numeric_limits<double>::quiet_NaN();
+  }
+  return value;
+}
+
 // The output's dtype is a run-time choice, made once for all of a thread's results.
 struct Sink {
   void* partials;  // if not null, states go here for the second stage
@@ -49,7 +58,7 @@ struct Sink {
     dispatch_dtype<typename R::Value>([&]<typename Out>() {
       Out* out = static_cast<Out*>(values);
       if (adds) for_each([&](int i, int64_t at) { results[i] = add(results[i], widen(out[at])); });
-      for_each([&](int i, int64_t at) { out[at] = narrow<Out>(results[i]); });
+      for_each([&](int i, int64_t at) { out[at] = narrow<Out>(with_canonical_nan(results[i])); });
     });
   }
 
@@ -72,12 +81,9 @@ struct Sink {
 #pragma unroll
       for (T& result : results) result *= inverse_count;
     } else if constexpr (std::is_same_v<T, double>) {
+      if (!averages) return;
 #pragma unroll
-      for (T& result : results) {
-        if (averages) result /= count;
-        // Which payload float64 arithmetic keeps depends on how the compiler ordered operands.
-        if (isnan(result)) result = cuda::std::numeric_limits<double>::quiet_NaN();
-      }
+      for (T& result : results) result /= count;
     }
   }
 

@@ -39,7 +39,7 @@ __device__ Piece locate_piece(const Shape& shape, const RowsPlan& plan, int64_t 
 // Pieces that are not contiguous are fetched element by element, each by the whole warp, and
 // several at a time to have loads in flight.
 template <typename In>
-__device__ void gather_pieces(const In* row, const Piece& piece, const StridedLayout& reduced,
+__device__ void gather_pieces(const In* row, const Piece& piece, const Shape& shape,
                               uint4 (&slots)[kWarpSize][kSlotWords]) {
   constexpr int kLoadsPerPiece = ceil_div(kPieceBytes / sizeof(In), kWarpSize);
   constexpr int kLoads = 4;
@@ -58,7 +58,9 @@ __device__ void gather_pieces(const In* row, const Piece& piece, const StridedLa
           reinterpret_cast<const In*>(__shfl_sync(~0U, reinterpret_cast<uintptr_t>(row), owner));
       const int64_t index = __shfl_sync(~0U, piece.first, owner) + element;
       if (element < __shfl_sync(~0U, piece.count, owner)) {
-        loaded[i].load(source + reduced.offset_of(index));
+        loaded[i].load(source + (shape.length <= UINT32_MAX
+                                     ? shape.reduced.offset_of<uint32_t>(index)
+                                     : shape.reduced.offset_of(index)));
         targets[i] = reinterpret_cast<In*>(slots[owner]) + element;
       }
       if ((i + 1) % kLoadsPerPiece == 0) waiting &= waiting - 1;
@@ -78,7 +80,7 @@ struct WarpStaging {
 // Brings each lane's piece into its slot, and returns how many bytes into the slot it begins.
 // Eight lanes copy a piece's words side by side.
 template <typename In, bool kIsOneRun>
-__device__ int stage_pieces(const In* row, const Piece& piece, const StridedLayout& reduced,
+__device__ int stage_pieces(const In* row, const Piece& piece, const Shape& shape,
                             WarpStaging& staging) {
   const int lane = threadIdx.x % kWarpSize;
   WordRange range{};
@@ -94,7 +96,7 @@ __device__ int stage_pieces(const In* row, const Piece& piece, const StridedLayo
     owners_range.copy_if_whole(lane % kPieceWords, staging.slots[owner]);
   }
   range.copy_partial_word(staging.slots[lane]);
-  if constexpr (!kIsOneRun) gather_pieces(row, piece, reduced, staging.slots);
+  if constexpr (!kIsOneRun) gather_pieces(row, piece, shape, staging.slots);
   wait_for_warps_copies();
   return range.skipped;
 }

@@ -14,6 +14,9 @@ inline constexpr int kBlockThreads = 256;
 inline constexpr int kMaxStackLevels = 20;
 // One block merges this many partials in a few µs, which is a percent of such a reduction.
 inline constexpr int64_t kMaxSplits = 32'768;
+// Together, just under the promised workspace of 1% of the input plus 4 MB.
+inline constexpr int kInputBytesPerWorkspaceByte = 128;
+inline constexpr int kFreeWorkspaceBytes = 3'900'000;
 
 // ---- Choosing a strategy
 
@@ -21,13 +24,15 @@ inline constexpr int64_t kMaxSplits = 32'768;
 inline constexpr int kMaxElementwiseLength = 4;
 // Rows just over one piece would leave every other lane of the rows kernel all but idle.
 inline constexpr int kMaxShortRowBytes = 256;
-// A run shorter than a sector is not worth a piece of its own.
-inline constexpr int kMinPaddedRunBytes = 32;
-// With fewer outputs that are not even adjacent, a row's own elements coalesce better.
+// What the memory moves at least. A shorter run is not worth a piece of its own.
+inline constexpr int kSectorBytes = 32;
+// With fewer outputs that do not even share sectors, a row's own elements coalesce better.
 inline constexpr int kMinColumnOutputs = 1024;
-// Folding must leave the second stage a small share of the work.
+// Folding must leave the second stage a small share of the work, and one that it can index.
 inline constexpr int kMinFoldLength = 16;
-inline constexpr int kMaxFoldedPartials = 1 << 16;
+inline constexpr int kMaxFoldedPartials = 1 << 30;
+// Up to here, gathering the elements costs less than a second launch.
+inline constexpr int kMaxUnfoldedElements = 4096;
 
 // ---- Elementwise
 
@@ -44,6 +49,9 @@ inline constexpr int kPieceBytes = 128;
 GPUOPS_HOST_DEVICE constexpr int rows_blocks_per_sm(bool is_one_run) { return is_one_run ? 5 : 4; }
 // A further step takes about as long as a second stage.
 inline constexpr int kMaxUnsplitSteps = 2;
+// In a single wave, nothing overlaps loads with arithmetic but a second step. It pays if this many
+// blocks an SM are there to halve.
+inline constexpr int kMinBlocksPerSmToPair = 2;
 // Small, so that blocks of the longest short rows still fill an SM.
 inline constexpr int kShortRowsThreads = 128;
 // A thread takes several short rows only once the GPU is full.
@@ -77,8 +85,6 @@ constexpr int64_t columns_max_chunk(int vector, int spread) {
 inline constexpr int kMinVectorLanes = 8;
 inline constexpr int kSplitLanes = 16;
 inline constexpr int kLaneMultiple = 4;
-// What launch() can ask for.
-inline constexpr int kMaxColumnsStackBytes = 80 << 10;
 
 // ---- Second stage
 

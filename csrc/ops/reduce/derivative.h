@@ -53,6 +53,12 @@ struct Derivative {
       const at::Tensor ties = find_ties();
       return sum(at::where(ties, mapped, 0), wide) / sum(ties, at::kLong);
     }
+    if (op == Op::kLogSumExp) {
+      // The result is rounded, so for large inputs the weights do not add up to 1.
+      const at::Tensor elements = apply_map(op, map, cast_input());
+      const at::Tensor weights = (elements - result_of(elements)).exp();
+      return sum(weights * mapped, wide) / sum(weights, wide);
+    }
     const at::Tensor total = sum(times_op_slope(mapped), wide);
     return op == Op::kMean ? total / count() : total;
   }

@@ -26,7 +26,6 @@ inline constexpr std::array<std::string_view, 8> kOpNames = {
 inline constexpr std::array<std::string_view, 3> kMapNames = {"identity", "abs", "square"};
 
 constexpr std::string_view name_of(Op op) { return kOpNames[static_cast<size_t>(op)]; }
-constexpr bool gives_indices(Op op) { return op == Op::kArgMax || op == Op::kArgMin; }
 constexpr bool picks_an_element(Op op) {
   return op == Op::kMax || op == Op::kMin || gives_indices(op);
 }

@@ -10,18 +10,10 @@
 
 namespace gpuops::reduce {
 
-constexpr bool has_index(Op op) { return op == Op::kArgMax || op == Op::kArgMin; }
-
-// Whether the reducer is exact, so that the order of brackets cannot show.
-constexpr bool is_associative(const Problem& problem) {
-  return has_index(problem.op) || problem.op == Op::kMax || problem.op == Op::kMin ||
-         !is_floating(problem.dtype);
-}
-
 // Innermost first, without those of size 1. Its fixed capacity keeps planning off the heap.
-class Axes {
+class DimList {
  public:
-  Axes() {}  // NOLINT(*-member-init): only the first `size_` are ever read
+  DimList() {}  // NOLINT(*-member-init): only the first `size_` are ever read
 
   void add_outer(const Dim& dim) {
     if (dim.size != 1) dims_[size_++] = dim;
@@ -58,21 +50,22 @@ class Axes {
   size_t size_ = 0;
 };
 
-struct SplitAxes {
-  Axes kept;
-  Axes reduced;
+struct SplitDims {
+  DimList kept;
+  DimList reduced;
   // Whether the elements may be taken in any order. Over trailing dims the bits are promised to
   // depend on the values alone, so there it takes a reducer for which order cannot show.
   bool may_reorder;
 
-  explicit SplitAxes(const Problem& problem) {
+  explicit SplitDims(const Problem& problem) {
     bool is_trailing = true;
     for (size_t i = problem.dims.size(); i-- > 0;) {
       const Dim& dim = problem.dims[i];
       if (dim.is_reduced && dim.size != 1 && !kept.dims().empty()) is_trailing = false;
       (dim.is_reduced ? reduced : kept).add_outer(dim);
     }
-    may_reorder = !has_index(problem.op) && (is_associative(problem) || !is_trailing);
+    may_reorder =
+        !gives_indices(problem.op) && (is_associative(problem.op, problem.dtype) || !is_trailing);
     kept.sort_by_memory();
     if (may_reorder) reduced.sort_by_memory();
   }
