@@ -8,6 +8,7 @@ import torch
 from benchmarks.families.reduce import rms_norm, trials
 from benchmarks.families.reduce.trials import ATEN, BOUND, COMPILE, OURS_ON_CONTIGUOUS
 from benchmarks.families.reduce.workloads import (
+    AWKWARD,
     SMALL_CALLS,
     SWEEP_LENGTHS,
     TRANSPOSED,
@@ -71,6 +72,13 @@ SUITES = (
         metric=Metric.DEVICE_TIME,
         cases=_cases(trials.transposed, TRANSPOSED),
         targets=(Target(Scope.EVERY_CASE, (OURS_ON_CONTIGUOUS,), 1 / 1.05),),
+    ),
+    Suite(
+        name="reduce-awkward",
+        title="whole sums of views that are not contiguous",
+        metric=Metric.DEVICE_TIME,
+        cases=_cases(trials.against_eager, AWKWARD),
+        targets=(),
     ),
     Suite(
         name="reduce-rms-norm",

@@ -81,6 +81,13 @@ TRANSPOSED = (
     Workload("amax-dim-1", "amax", (4096, 8192), (1,), torch.float32, transposed=True),
 )
 
+# Sums whose fixed order runs against the grain of memory.
+AWKWARD = (
+    Workload("transposed-4096", "sum", (8192, 4096), (0, 1), torch.bfloat16, transposed=True),
+    Workload("transposed-4095", "sum", (8192, 4095), (0, 1), torch.bfloat16, transposed=True),
+    Workload("trimmed-rows-of-20", "sum", (1_048_576, 32), (0, 1), torch.bfloat16, trim_last=12),
+)
+
 SWEEP_ELEMENTS = 2**26
 _POWERS_OF_TWO = tuple(2**exponent for exponent in range(21))
 _NEIGHBOURS = (3, 5, 7, 9, 17, 31, 33, 63, 65, 129, 255, 513, 1025, 4095, 16_385, 65_537, 262_143)

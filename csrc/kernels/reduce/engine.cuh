@@ -56,8 +56,9 @@ void run_plan(const Plan& plan, const void* in, const Map& map, const Sink& resu
   const Sink first_sink =
       plan.stages == 2 ? Sink{.partials = workspace, .layout = merge.places} : results;
   run_first_stage<In, R, Map>(plan,
-                              {in, map, static_cast<unsigned>(plan.shared_bytes), plan.splits,
-                               plan.rows, plan.columns, plan.shape, first_sink},
+                              {in, static_cast<const In*>(in) + plan.input_extent, map,
+                               static_cast<unsigned>(plan.shared_bytes), plan.splits, plan.rows,
+                               plan.columns, plan.shape, first_sink},
                               stream);
   if (plan.stages < 2) return;
   launch(merge_kernel<R>,

@@ -64,8 +64,13 @@ struct RowCut {
 RowCut cut_rows(const Plan& plan, int64_t groups, int64_t batches, int64_t asked_splits,
                 const DeviceLimits& limits) {
   const int vector = plan.columns.vector;
-  const int64_t waves =
-      ceil_div(groups * batches, int64_t{limits.sm_count} * kColumnsBlocksPerSm * kBlockThreads);
+  const int64_t wave = int64_t{limits.sm_count} * kColumnsBlocksPerSm * kBlockThreads;
+  // Where the outputs alone fill the GPU, teams would only share a short column out unevenly.
+  if (groups >= kUncutWaves * wave && batches <= kMaxUncutBatches && asked_splits <= 1) {
+    return {1, power_of_two_above(batches), 1};
+  }
+
+  const int64_t waves = ceil_div(groups * batches, wave);
   const auto teams_beside = [&](int64_t vector_lanes) {
     return power_of_two_below(kBlockThreads /
                               std::min(groups, vector > 1 ? vector_lanes : kWarpSize));
@@ -159,7 +164,9 @@ int64_t state_bytes(const Plan& plan) {
 }
 
 int64_t workspace_budget(const Plan& plan) {
-  return plan.merge.outputs * plan.count / kInputBytesPerWorkspaceByte * size_of(plan.dtype) +
+  // logsumexp's input may have been cast from bytes.
+  const int element_bytes = plan.op == Op::kLogSumExp ? 1 : size_of(plan.dtype);
+  return plan.merge.outputs * plan.count / kInputBytesPerWorkspaceByte * element_bytes +
          kFreeWorkspaceBytes;
 }
 

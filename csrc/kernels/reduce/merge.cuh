@@ -20,6 +20,7 @@ __global__ void __launch_bounds__(kMaxMergeThreads)
   const int first = member / kWarpSize * steps * kStep + member % kWarpSize * kMergeBatch;
   const int end = output < outputs ? count : 0;
   const State* own = partials + output * count;
+  const int64_t offset = sink.layout.offset_of(output);
   wait_for_previous_kernel();
 
   const State of_warp =
@@ -35,7 +36,7 @@ __global__ void __launch_bounds__(kMaxMergeThreads)
             threads_per_output);
       });
   const State of_group = reduce_warps<R>(of_warp, threads_per_output / kWarpSize);
-  if (output < outputs && member == 0) sink.write_one<R>(of_group, output);
+  if (output < outputs && member == 0) sink.write_at<R, 1>({of_group}, {offset});
 }
 
 }  // namespace gpuops::reduce

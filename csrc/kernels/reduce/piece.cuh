@@ -13,16 +13,18 @@ inline constexpr int kPieceWords = kPieceBytes / kWordBytes;
 // One more word holds the end of a misaligned piece, and puts the lanes on different banks.
 inline constexpr int kSlotWords = kPieceWords + 1;
 
-// The aligned words that hold some bytes. The first may begin before them, but within their
-// allocation. Nothing is read after them.
+// The aligned words that hold some bytes. The first may begin before the input, but within its
+// allocation. The last is cut short where it would run past the input's end.
 struct alignas(16) WordRange {
   const char* start;
   int skipped;
   int bytes;  // from `start`
 
-  __device__ static WordRange around(const void* first, int bytes) {
+  __device__ static WordRange around(const void* first, int bytes, const void* input_end) {
     const int skipped = reinterpret_cast<uintptr_t>(first) % kWordBytes;
-    return {static_cast<const char*>(first) - skipped, skipped, skipped + bytes};
+    const char* start = static_cast<const char*>(first) - skipped;
+    const int whole_words = (skipped + bytes + kWordBytes - 1) & -kWordBytes;
+    return {start, skipped, start + whole_words <= input_end ? whole_words : skipped + bytes};
   }
 
   __device__ void copy_if_whole(int word, uint4* words) const {
@@ -35,14 +37,10 @@ struct alignas(16) WordRange {
         : "memory");
   }
 
-  __device__ void copy_partial_word(uint4* words) const {
-    const unsigned word = static_cast<unsigned>(bytes) / kWordBytes;
-    const unsigned left = static_cast<unsigned>(bytes) % kWordBytes;
-    if (left == 0) return;
-    asm volatile(
-        "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(words + word)),
-        "l"(start + word * kWordBytes), "r"(left)
-        : "memory");
+  __device__ void copy_cut_word(uint4* words) const {
+#pragma unroll 1
+    for (int at = bytes & -kWordBytes; at < bytes; ++at)
+      reinterpret_cast<char*>(words)[at] = start[at];
   }
 
   __device__ static unsigned shared_address(const void* pointer) {

@@ -30,6 +30,7 @@ class Planner {
       throw std::runtime_error("gpuops: a reduction has too many dims that do not merge");
     plan_.shape = {outputs, plan_.count, *kept, *reduced};
     plan_.results = *results;
+    for (const Dim& dim : problem_.dims) plan_.input_extent += (dim.size - 1) * dim.in_stride;
     plan_.merge.outputs = outputs;
 
     plan_first_stage();

@@ -67,8 +67,9 @@ struct Plan {
   Dtype dtype;
   Strategy strategy = Strategy::kEmpty;
   Shape shape;
-  StridedLayout results;  // from a final output's number to its place in `out`
-  int64_t count = 0;      // elements for each final output
+  StridedLayout results;     // from a final output's number to its place in `out`
+  int64_t count = 0;         // elements for each final output
+  int64_t input_extent = 1;  // elements from the first to the end of the last
   Grid grid;
   int64_t shared_bytes = 0;
   int64_t splits = 1;  // first-stage blocks for each of its outputs

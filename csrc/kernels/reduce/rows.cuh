@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(kBlockThreads, rows_blocks_per_sm(kIsOneRun))
       reduce_in_turn<R>(steps, stack_of_warp<typename R::State, kBlockThreads>(), [&](int step) {
         const Piece piece =
             locate_piece<In, kIsOneRun>(shape, plan, first_piece + step * kWarpSize);
-        const int offset = stage_pieces<In, kIsOneRun>(row, piece, shape, staging);
+        const int offset = stage_pieces<In, kIsOneRun>(row, stage.in_end, piece, shape, staging);
         const uint4* slot = staging.slots[threadIdx.x % kWarpSize];
         return reduce_lanes<R>(reduce_slot<In, R>(slot, offset, piece, stage.map),
                                plan.threads_per_output);

@@ -23,12 +23,12 @@ __global__ void __launch_bounds__(kShortRowsThreads)
   uint4* words = staged + warp * (stage.shared_bytes / kWarps / kWordBytes);
   stage.begin();
 
-  const auto range =
-      WordRange::around(static_cast<const In*>(stage.in) + first * length, rows * row_bytes);
+  const auto range = WordRange::around(static_cast<const In*>(stage.in) + first * length,
+                                       rows * row_bytes, stage.in_end);
 #pragma unroll 4
   for (int word = lane; word < range.bytes / kWordBytes; word += kWarpSize)
     range.copy_if_whole(word, words);
-  if (lane == 0) range.copy_partial_word(words);
+  if (lane == 0) range.copy_cut_word(words);
   wait_for_warps_copies();
 
   const bool is_aligned = (range.skipped | row_bytes) % kWordBytes == 0;

@@ -35,7 +35,14 @@ struct Sink {
                                         int step, int64_t end, int64_t split = 0) const {
     int64_t offsets[kCount];
     offsets_of(layout, first, step, offsets);
-    const int span = min(end - first, int64_t{kCount} * step);
+    write_at<R>(states, offsets, step, min(end - first, int64_t{kCount} * step), split);
+  }
+
+  // The same with the outputs' offsets at hand. `span` counts from the first output to the end.
+  template <typename R, int kCount>
+  __device__ __forceinline__ void write_at(const typename R::State (&states)[kCount],
+                                           const int64_t (&offsets)[kCount], int step = 1,
+                                           int span = kCount, int64_t split = 0) const {
     const auto for_each = [&](const auto& visit) {
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
@@ -65,8 +72,7 @@ struct Sink {
   template <typename R>
   __device__ __forceinline__ void write_one(typename R::State state, int64_t output,
                                             int64_t split = 0) const {
-    const typename R::State states[] = {state};
-    write<R>(states, output, 1, output + 1, split);
+    write_at<R, 1>({state}, {layout.offset_of(output)}, 1, 1, split);
   }
 
   template <typename T, int kCount>

@@ -10,6 +10,7 @@ namespace gpuops::reduce {
 template <typename ElementMap>
 struct Stage {
   const void* in;
+  const void* in_end;
   ElementMap map;
   unsigned shared_bytes;  // dynamic
   int64_t splits;

@@ -42,16 +42,18 @@ template <typename In>
 __device__ void gather_pieces(const In* row, const Piece& piece, const Shape& shape,
                               uint4 (&slots)[kWarpSize][kSlotWords]) {
   constexpr int kLoadsPerPiece = ceil_div(kPieceBytes / sizeof(In), kWarpSize);
-  constexpr int kLoads = 4;
+  constexpr int kLoads = sizeof(In) == 8 ? 4 : 8;
+  constexpr int kSlotElements = sizeof(slots[0]) / sizeof(In);
   const int lane = threadIdx.x % kWarpSize;
   unsigned waiting = __ballot_sync(~0U, !piece.is_contiguous);
 #pragma unroll 1
   while (waiting != 0) {
     Packed<In, 1> loaded[kLoads];
-    In* targets[kLoads] = {};
+    int places[kLoads];  // in the slots, or -1
 #pragma unroll
     for (int i = 0; i < kLoads; ++i) {
-      if (waiting == 0) break;
+      places[i] = -1;
+      if (waiting == 0) continue;
       const int owner = __ffs(waiting) - 1;
       const int element = i % kLoadsPerPiece * kWarpSize + lane;
       const auto* source =
@@ -61,13 +63,13 @@ __device__ void gather_pieces(const In* row, const Piece& piece, const Shape& sh
         loaded[i].load(source + (shape.length <= UINT32_MAX
                                      ? shape.reduced.offset_of<uint32_t>(index)
                                      : shape.reduced.offset_of(index)));
-        targets[i] = reinterpret_cast<In*>(slots[owner]) + element;
+        places[i] = owner * kSlotElements + element;
       }
       if ((i + 1) % kLoadsPerPiece == 0) waiting &= waiting - 1;
     }
 #pragma unroll
     for (int i = 0; i < kLoads; ++i) {
-      if (targets[i]) *targets[i] = loaded[i].unpack()[0];
+      if (places[i] >= 0) reinterpret_cast<In*>(slots)[places[i]] = loaded[i].unpack()[0];
     }
   }
 }
@@ -80,12 +82,12 @@ struct WarpStaging {
 // Brings each lane's piece into its slot, and returns how many bytes into the slot it begins.
 // Eight lanes copy a piece's words side by side.
 template <typename In, bool kIsOneRun>
-__device__ int stage_pieces(const In* row, const Piece& piece, const Shape& shape,
-                            WarpStaging& staging) {
+__device__ int stage_pieces(const In* row, const void* input_end, const Piece& piece,
+                            const Shape& shape, WarpStaging& staging) {
   const int lane = threadIdx.x % kWarpSize;
   WordRange range{};
   if (piece.is_contiguous && piece.count > 0) {
-    range = WordRange::around(row + piece.offset, piece.count * sizeof(In));
+    range = WordRange::around(row + piece.offset, piece.count * sizeof(In), input_end);
   }
   staging.ranges[lane] = range;
   __syncwarp();
@@ -95,7 +97,8 @@ __device__ int stage_pieces(const In* row, const Piece& piece, const Shape& shap
     const WordRange owners_range = staging.ranges[owner];
     owners_range.copy_if_whole(lane % kPieceWords, staging.slots[owner]);
   }
-  range.copy_partial_word(staging.slots[lane]);
+  range.copy_if_whole(kPieceWords, staging.slots[lane]);
+  range.copy_cut_word(staging.slots[lane]);
   if constexpr (!kIsOneRun) gather_pieces(row, piece, shape, staging.slots);
   wait_for_warps_copies();
   return range.skipped;

@@ -81,6 +81,9 @@ constexpr int64_t columns_max_chunk(int vector, int spread) {
   if (vector > 1) return 32;
   return spread > 1 ? 8 : 2;
 }
+// With this many waves of outputs, a thread takes a column of up to this many batches whole.
+inline constexpr int kUncutWaves = 1;
+inline constexpr int kMaxUncutBatches = 32;
 // A cache line of each row at least. Blocks that take many batches do better with two.
 inline constexpr int kMinVectorLanes = 8;
 inline constexpr int kSplitLanes = 16;
@@ -89,6 +92,7 @@ inline constexpr int kLaneMultiple = 4;
 // ---- Second stage
 
 inline constexpr int kMaxMergeThreads = 1024;
-inline constexpr int kMergeBatch = 4;
+// One warp then merges the partials of a single wave, with no barrier.
+inline constexpr int kMergeBatch = 8;
 
 }  // namespace gpuops::reduce
