@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "expect.h"
+#include "kernels/reduce/grid_plan.h"
 #include "kernels/reduce/plan.h"
 #include "kernels/reduce/tuning.h"
 
@@ -89,7 +90,8 @@ void expect_subtrees_cover(const Plan& plan) {
   if (plan.stages == 2) {
     const MergePlan& merge = plan.merge;
     EXPECT(is_power_of_two(merge.steps) && is_power_of_two(merge.threads_per_output));
-    EXPECT(merge.steps * kMergeBatch * merge.threads_per_output >= merge.partials);
+    EXPECT(merge.steps * merge_batch(state_bytes(plan)) * merge.threads_per_output >=
+           merge.partials);
     EXPECT(merge.places.offset_of(plan.shape.outputs - 1) + plan.splits ==
            merge.outputs * merge.partials);
   }

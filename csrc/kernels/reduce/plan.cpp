@@ -133,9 +133,11 @@ class Planner {
     for (StridedLayout::Extent& dim : merge.places.dims) dim.stride *= plan_.splits;
 
     const int64_t threads = std::min<int64_t>(
-        power_of_two_above(ceil_div(merge.partials, kMergeBatch)), kMaxMergeThreads);
+        power_of_two_above(ceil_div(merge.partials, merge_batch(state_bytes(plan_)))),
+        kMaxMergeThreads);
     merge.threads_per_output = static_cast<int>(threads);
-    merge.steps = power_of_two_above(ceil_div(merge.partials, threads * kMergeBatch));
+    merge.steps =
+        power_of_two_above(ceil_div(merge.partials, threads * merge_batch(state_bytes(plan_))));
     merge.grid.threads = std::max(merge.threads_per_output, kBlockThreads);
     merge.grid.blocks = ceil_div(merge.outputs * threads, merge.grid.threads);
     plan_.workspace_bytes = merge.outputs * merge.partials * state_bytes(plan_);

@@ -92,7 +92,9 @@ inline constexpr int kLaneMultiple = 4;
 // ---- Second stage
 
 inline constexpr int kMaxMergeThreads = 1024;
-// One warp then merges the partials of a single wave, with no barrier.
-inline constexpr int kMergeBatch = 8;
+// A sector for each thread. One warp then merges the float32 partials of a single wave.
+GPUOPS_HOST_DEVICE constexpr int merge_batch(int64_t state_bytes) {
+  return static_cast<int>(32 / state_bytes);
+}
 
 }  // namespace gpuops::reduce
