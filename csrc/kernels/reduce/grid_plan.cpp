@@ -14,22 +14,16 @@ constexpr int64_t kMaxLeaves = int64_t{1} << kMaxStackLevels;
 
 // The memory is fastest when blocks are short and so sweep through it in order. A block takes
 // several steps only where that saves the second stage or keeps it small.
-int64_t choose_steps(int64_t outputs, int64_t block_steps, int64_t sm_count) {
-  if (block_steps <= kMaxUnsplitSteps) return block_steps;
-  const int64_t blocks = outputs * block_steps;
-  if (blocks > kMinBlocksPerSmToPair * sm_count && blocks <= rows_blocks_per_sm(true) * sm_count)
-    return 2;
-  return ceil_div(block_steps, kMaxSplits);
+int64_t choose_steps(int64_t block_steps, int64_t asked_splits) {
+  if (asked_splits > 0) return ceil_div(block_steps, std::min(asked_splits, block_steps));
+  return block_steps <= kMaxUnsplitSteps ? block_steps : ceil_div(block_steps, kMaxSplits);
 }
 
-void share_out_pieces(Plan& plan, int64_t pieces, const Problem& problem,
-                      const DeviceLimits& limits) {
+void share_out_pieces(Plan& plan, int64_t pieces, const Problem& problem) {
   const int64_t outputs = plan.shape.outputs;
   const int64_t all_steps = ceil_div(pieces, kWarpSize);
   const int64_t block_steps = ceil_div(all_steps, kBlockWarps);
-  const int64_t wanted_steps = problem.splits > 0
-                                   ? ceil_div(block_steps, std::min(problem.splits, block_steps))
-                                   : choose_steps(outputs, block_steps, limits.sm_count);
+  const int64_t wanted_steps = choose_steps(block_steps, problem.splits);
   const int64_t steps = std::min(power_of_two_above(wanted_steps), kMaxLeaves);
   const int64_t warps = ceil_div(all_steps, steps);
   const int64_t threads =
@@ -64,7 +58,7 @@ struct RowCut {
 RowCut cut_rows(const Plan& plan, int64_t groups, int64_t batches, int64_t asked_splits,
                 const DeviceLimits& limits) {
   const int vector = plan.columns.vector;
-  const int64_t wave = int64_t{limits.sm_count} * kColumnsBlocksPerSm * kBlockThreads;
+  const int64_t wave = int64_t{limits.sm_count} * kColumnsWaveBlocksPerSm * kBlockThreads;
   // Where the outputs alone fill the GPU, teams would only share a short column out unevenly.
   if (groups >= kUncutWaves * wave && batches <= kMaxUncutBatches && asked_splits <= 1) {
     return {1, power_of_two_above(batches), 1};
@@ -136,17 +130,16 @@ void plan_short_rows(Plan& plan, const DeviceLimits& limits) {
   plan.grid = {ceil_div(outputs, steps * kShortRowsThreads), kShortRowsThreads};
 }
 
-void plan_rows(Plan& plan, const Problem& problem, const DeviceLimits& limits) {
+void plan_rows(Plan& plan, const Problem& problem) {
   plan.strategy = Strategy::kRows;
-  share_out_pieces(plan, ceil_div(plan.shape.length * size_of(plan.dtype), kPieceBytes), problem,
-                   limits);
+  share_out_pieces(plan, ceil_div(plan.shape.length * size_of(plan.dtype), kPieceBytes), problem);
 }
 
-void plan_outer_and_inner(Plan& plan, const Problem& problem, const DeviceLimits& limits) {
+void plan_outer_and_inner(Plan& plan, const Problem& problem) {
   const int64_t run = plan.shape.reduced.dims[0].size;
   plan.strategy = Strategy::kOuterAndInner;
   plan.rows.pieces_per_run = ceil_div(run * size_of(plan.dtype), kPieceBytes);
-  share_out_pieces(plan, plan.shape.length / run * plan.rows.pieces_per_run, problem, limits);
+  share_out_pieces(plan, plan.shape.length / run * plan.rows.pieces_per_run, problem);
 }
 
 void plan_columns(Plan& plan, const Problem& problem, const DeviceLimits& limits) {

@@ -51,12 +51,11 @@ class Planner {
       const bool is_packed = shape.kept.rank == 1 && output_stride == run;
       // Rows of whole pieces would all begin on the same bank of shared memory.
       const bool is_short = run_bytes < kMaxShortRowBytes && run_bytes != kPieceBytes;
-      return is_packed && is_short ? plan_short_rows(plan_, limits_)
-                                   : plan_rows(plan_, problem_, limits_);
+      return is_packed && is_short ? plan_short_rows(plan_, limits_) : plan_rows(plan_, problem_);
     }
     if (has_runs && dims_.may_reorder) {
       if (run_bytes < kPieceBytes && try_folding_runs()) return;
-      if (run_bytes >= kSectorBytes) return plan_outer_and_inner(plan_, problem_, limits_);
+      if (run_bytes >= kSectorBytes) return plan_outer_and_inner(plan_, problem_);
     }
     // Neither kernel can read whole words now, unless the outputs are adjacent.
     const bool outputs_are_closer =
@@ -68,7 +67,7 @@ class Planner {
       return plan_columns(plan_, problem_, limits_);
     }
     if (run_stride > 1 && try_folding_outer_dims()) return;
-    plan_rows(plan_, problem_, limits_);
+    plan_rows(plan_, problem_);
   }
 
   // Short contiguous runs, as in the channel sums of small images: sum the images first.

@@ -49,9 +49,6 @@ inline constexpr int kPieceBytes = 128;
 GPUOPS_HOST_DEVICE constexpr int rows_blocks_per_sm(bool is_one_run) { return is_one_run ? 5 : 4; }
 // A further step takes about as long as a second stage.
 inline constexpr int kMaxUnsplitSteps = 2;
-// In a single wave, nothing overlaps loads with arithmetic but a second step. It pays if this many
-// blocks an SM are there to halve.
-inline constexpr int kMinBlocksPerSmToPair = 2;
 // Small, so that blocks of the longest short rows still fill an SM.
 inline constexpr int kShortRowsThreads = 128;
 // A thread takes several short rows only once the GPU is full.
@@ -70,16 +67,18 @@ inline constexpr int kMinSpreadOutputs = 32;
 // The rows that a thread has in flight: 32 registers' worth, or half that for a single column.
 GPUOPS_HOST_DEVICE constexpr int columns_batch(int columns) { return columns > 1 ? 8 : 16; }
 
-inline constexpr int kColumnsBlocksPerSm = 3;
+// The most for which the kernel does not spill.
 GPUOPS_HOST_DEVICE constexpr int columns_blocks_per_sm(int columns, bool has_wide_state) {
-  return columns > 1 && has_wide_state ? 2 : kColumnsBlocksPerSm;
+  return columns > 1 && has_wide_state ? 2 : 3;
 }
+// Chunks grow until this many blocks an SM take the whole input, which is enough to fill the bus.
+inline constexpr int kColumnsWaveBlocksPerSm = 2;
 
 // In batches. A long chunk spreads the cost of joining the teams. But a team that reads less than a
 // line of each row relies on its neighbours to read the rest soon, so its chunks are short.
 constexpr int64_t columns_max_chunk(int vector, int spread) {
   if (vector > 1) return 32;
-  return spread > 1 ? 8 : 2;
+  return spread > 1 ? 8 : 1;
 }
 // With this many waves of outputs, a thread takes a column of up to this many batches whole.
 inline constexpr int kUncutWaves = 1;
