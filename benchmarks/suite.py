@@ -1,13 +1,17 @@
 """What a family declares: suites of cases, each of which sets up a trial between contenders."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import partial
+from typing import Protocol, TypeVar
 
 import torch
 
 OURS = "gpuops"
 EAGER = "eager"
+COMPILE = "compile"
+BOUND = "bound"
 
 Call = Callable[[], object]
 
@@ -71,3 +75,18 @@ class Suite:
     charted: bool = False
     # The quantity that the cases vary, if each is named by its value. Such a suite charts as lines.
     swept: str | None = None
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+AnyWorkload = TypeVar("AnyWorkload", bound=Named)
+
+
+def cases_of(
+    set_up: Callable[[AnyWorkload, torch.device], Trial], workloads: Iterable[AnyWorkload]
+) -> dict[str, Callable[[torch.device], Trial]]:
+    """A case for each workload, under its name."""
+    return {workload.name: partial(set_up, workload) for workload in workloads}

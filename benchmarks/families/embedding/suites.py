@@ -1,14 +1,11 @@
 """The embedding suites and their targets."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
-
 import torch
 
 from benchmarks.families.embedding import trials
-from benchmarks.families.embedding.trials import BOUND, COMPILE, INDEX_ADD, OURS_ON_UNIFORM_IDS
-from benchmarks.families.embedding.workloads import WORKLOADS, Workload, scaled_for_cpu
-from benchmarks.suite import EAGER, Metric, Scope, Suite, Target, Trial
+from benchmarks.families.embedding.trials import INDEX_ADD, OURS_ON_UNIFORM_IDS
+from benchmarks.families.embedding.workloads import WORKLOADS, scaled_for_cpu
+from benchmarks.suite import BOUND, COMPILE, EAGER, Metric, Scope, Suite, Target, cases_of
 
 MILLION_ID_WORKLOADS = [workload for workload in WORKLOADS.values() if workload.ids == 2**20]
 CPU_WORKLOADS = [
@@ -28,18 +25,12 @@ CPU_WORKLOADS = [
 ]
 
 
-def _cases(
-    set_up: Callable[[Workload, torch.device], Trial], workloads: Iterable[Workload]
-) -> dict[str, Callable[[torch.device], Trial]]:
-    return {workload.name: partial(set_up, workload) for workload in workloads}
-
-
 SUITES = (
     Suite(
         name="embedding-backward",
         title="embedding_backward",
         metric=Metric.DEVICE_TIME,
-        cases=_cases(trials.backward, WORKLOADS.values()),
+        cases=cases_of(trials.backward, WORKLOADS.values()),
         targets=(
             Target(Scope.GEOMETRIC_MEAN, (EAGER,), 5.0),
             Target(Scope.EVERY_CASE, (EAGER, COMPILE, INDEX_ADD)),
@@ -50,7 +41,7 @@ SUITES = (
         name="embedding-accumulate",
         title="embedding_accumulate_",
         metric=Metric.DEVICE_TIME,
-        cases=_cases(trials.accumulate, WORKLOADS.values()),
+        cases=cases_of(trials.accumulate, WORKLOADS.values()),
         targets=(
             Target(Scope.GEOMETRIC_MEAN, (EAGER,), 8.0),
             Target(Scope.EVERY_CASE, (INDEX_ADD,)),
@@ -61,7 +52,7 @@ SUITES = (
         name="embedding-lookup",
         title="embedding (lookup)",
         metric=Metric.DEVICE_TIME,
-        cases=_cases(trials.lookup, WORKLOADS.values()),
+        cases=cases_of(trials.lookup, WORKLOADS.values()),
         targets=(
             Target(Scope.GEOMETRIC_MEAN, (EAGER,)),
             Target(Scope.EVERY_CASE, (EAGER,), 1 / 1.05),
@@ -72,28 +63,28 @@ SUITES = (
         name="embedding-module",
         title="nn.Embedding, forward and backward",
         metric=Metric.WALL_TIME,
-        cases=_cases(trials.module_step, [WORKLOADS["gpt2-small-batch"]]),
+        cases=cases_of(trials.module_step, [WORKLOADS["gpt2-small-batch"]]),
         targets=(Target(Scope.EVERY_CASE, (EAGER,)),),
     ),
     Suite(
         name="embedding-workspace",
         title="embedding_backward",
         metric=Metric.WORKSPACE,
-        cases=_cases(trials.workspace, WORKLOADS.values()),
+        cases=cases_of(trials.workspace, WORKLOADS.values()),
         targets=(Target(Scope.EVERY_CASE, (BOUND,)),),
     ),
     Suite(
         name="embedding-skew",
         title="embedding_backward, a million equal ids against uniform ones",
         metric=Metric.DEVICE_TIME,
-        cases=_cases(trials.skew, MILLION_ID_WORKLOADS),
+        cases=cases_of(trials.skew, MILLION_ID_WORKLOADS),
         targets=(Target(Scope.EVERY_CASE, (OURS_ON_UNIFORM_IDS,)),),
     ),
     Suite(
         name="embedding-cpu",
         title="embedding_backward on the CPU, workloads scaled down",
         metric=Metric.WALL_TIME,
-        cases=_cases(trials.cpu_backward, CPU_WORKLOADS),
+        cases=cases_of(trials.cpu_backward, CPU_WORKLOADS),
         targets=(Target(Scope.EVERY_CASE, (EAGER,)),),
         device_type="cpu",
     ),
@@ -101,7 +92,7 @@ SUITES = (
         name="embedding-cpu-accumulate",
         title="embedding_accumulate_ on the CPU, workloads scaled down",
         metric=Metric.WALL_TIME,
-        cases=_cases(trials.cpu_accumulate, CPU_WORKLOADS),
+        cases=cases_of(trials.cpu_accumulate, CPU_WORKLOADS),
         # index_add_ is no target: it rounds after every id, so it needs no sort.
         targets=(Target(Scope.EVERY_CASE, (EAGER,)),),
         device_type="cpu",

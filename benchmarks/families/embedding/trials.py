@@ -15,12 +15,10 @@ from benchmarks.families.embedding.reference import check_accumulated
 from benchmarks.families.embedding.traffic import accumulate_bytes, backward_bytes, lookup_bytes
 from benchmarks.families.embedding.workloads import Workload
 from benchmarks.rotation import over
-from benchmarks.suite import EAGER, OURS, Trial
+from benchmarks.suite import BOUND, COMPILE, EAGER, OURS, Trial
 
-COMPILE = "compile"
 INDEX_ADD = "index_add_"
 OURS_ON_UNIFORM_IDS = f"{OURS}/uniform"
-BOUND = "bound"
 
 
 def backward(workload: Workload, device: torch.device) -> Trial:

@@ -1,12 +1,10 @@
 """The reduction suites and their targets."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
-import torch
-
 from benchmarks.families.reduce import rms_norm, trials
-from benchmarks.families.reduce.trials import ATEN, BOUND, COMPILE, OURS_ON_CONTIGUOUS
+from benchmarks.families.reduce.trials import ATEN, OURS_ON_CONTIGUOUS
 from benchmarks.families.reduce.workloads import (
     AWKWARD,
     SMALL_CALLS,
@@ -17,13 +15,7 @@ from benchmarks.families.reduce.workloads import (
     columns_of,
     rows_of,
 )
-from benchmarks.suite import EAGER, Metric, Scope, Suite, Target, Trial
-
-
-def _cases(
-    set_up: Callable[[Workload, torch.device], Trial], workloads: Iterable[Workload]
-) -> dict[str, Callable[[torch.device], Trial]]:
-    return {workload.name: partial(set_up, workload) for workload in workloads}
+from benchmarks.suite import BOUND, COMPILE, EAGER, Metric, Scope, Suite, Target, cases_of
 
 
 def _sweep(kind: str, workload_of: Callable[[int], Workload]) -> Suite:
@@ -31,7 +23,7 @@ def _sweep(kind: str, workload_of: Callable[[int], Workload]) -> Suite:
         name=f"reduce-sweep-{kind}",
         title=f"sums of {kind}, 2^26 bfloat16 elements",
         metric=Metric.DEVICE_TIME,
-        cases=_cases(trials.against_eager, map(workload_of, SWEEP_LENGTHS)),
+        cases=cases_of(trials.against_eager, map(workload_of, SWEEP_LENGTHS)),
         targets=(),
         charted=True,
         swept="reduced length",
@@ -43,7 +35,7 @@ SUITES = (
         name="reduce-forward",
         title="reductions",
         metric=Metric.DEVICE_TIME,
-        cases=_cases(trials.forward, WORKLOADS.values()),
+        cases=cases_of(trials.forward, WORKLOADS.values()),
         targets=(
             Target(Scope.GEOMETRIC_MEAN, (EAGER,), 1.8),
             Target(Scope.EVERY_CASE, (EAGER, COMPILE), 0.9, allowances={"all-small": 1.0}),
@@ -54,7 +46,7 @@ SUITES = (
         name="reduce-small-call",
         title="a small sum",
         metric=Metric.WALL_TIME,
-        cases=_cases(trials.small_call, SMALL_CALLS),
+        cases=cases_of(trials.small_call, SMALL_CALLS),
         targets=(
             Target(Scope.EVERY_CASE, (ATEN,), allowances={call.name: 1.0 for call in SMALL_CALLS}),
         ),
@@ -63,21 +55,21 @@ SUITES = (
         name="reduce-workspace",
         title="reductions",
         metric=Metric.WORKSPACE,
-        cases=_cases(trials.workspace, WORKLOADS.values()),
+        cases=cases_of(trials.workspace, WORKLOADS.values()),
         targets=(Target(Scope.EVERY_CASE, (BOUND,)),),
     ),
     Suite(
         name="reduce-transposed",
         title="amax of a transposed 4,096 x 8,192 against a contiguous one",
         metric=Metric.DEVICE_TIME,
-        cases=_cases(trials.transposed, TRANSPOSED),
+        cases=cases_of(trials.transposed, TRANSPOSED),
         targets=(Target(Scope.EVERY_CASE, (OURS_ON_CONTIGUOUS,), 1 / 1.05),),
     ),
     Suite(
         name="reduce-awkward",
         title="whole sums of views that are not contiguous",
         metric=Metric.DEVICE_TIME,
-        cases=_cases(trials.against_eager, AWKWARD),
+        cases=cases_of(trials.against_eager, AWKWARD),
         targets=(),
     ),
     Suite(

@@ -14,11 +14,9 @@ from benchmarks.families.reduce.inputs import make_input, make_inputs
 from benchmarks.families.reduce.reference import check_reduction
 from benchmarks.families.reduce.workloads import Workload
 from benchmarks.rotation import input_set_count, over
-from benchmarks.suite import EAGER, OURS, Trial
+from benchmarks.suite import BOUND, COMPILE, EAGER, OURS, Trial
 
-COMPILE = "compile"
 ATEN = "torch.ops.aten"
-BOUND = "bound"
 OURS_ON_CONTIGUOUS = f"{OURS}/contiguous"
 OURS_COMPILED = f"{COMPILE}+{OURS}"
 BUILT_IN_NORM = "F.rms_norm"
