@@ -98,7 +98,7 @@ sanitize: library $(call installed,test)
 # Style.
 
 TYPED_PYTHON := torch_ops benchmarks examples scripts setup.py
-CPP_FILES := $(shell find csrc tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+CPP_FILES := $(shell find csrc include tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 # Prints torch's and CUDA's include folders as system ones, whose findings are not ours.
 PRINT_INCLUDES := from torch.utils.cpp_extension import include_paths; \
                   print(*("-isystem" + path for path in include_paths("cuda")))
@@ -115,7 +115,7 @@ lint-cpp: $(call installed,base)
 	$(CLANG_FORMAT) --dry-run --Werror $(CPP_FILES)
 	includes=$$($(RUN_PYTHON) -c '$(PRINT_INCLUDES)') && \
 	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P "$$(nproc)" -I {} \
-	  $(CLANG_TIDY) --quiet {} -- -std=c++20 $(WARNINGS) -Icsrc $$includes
+	  $(CLANG_TIDY) --quiet {} -- -std=c++20 $(WARNINGS) -Icsrc -Iinclude $$includes
 
 format: $(call installed,lint)
 	$(RUN_PYTHON) -m ruff check --select I --fix .

@@ -58,7 +58,7 @@ def library(with_cuda: bool) -> Extension:
         "torch_ops.libgpuops",
         sources,
         depends=[*files("*.h", "*.cuh"), "setup.py", torch.version.__file__],
-        include_dirs=[str(Path("csrc").resolve())],
+        include_dirs=[str(Path(folder).resolve()) for folder in ("csrc", "include")],
         extra_compile_args={"cxx": CXX_FLAGS, "nvcc": NVCC_FLAGS},
         extra_link_args=["-fopenmp"],
         py_limited_api=True,  # leaves libtorch_python out; the library uses no Python at all
