@@ -10,25 +10,11 @@
 
 #include "ops/common/checks.h"
 #include "ops/common/in_place.h"
-#include "ops/common/operator_handle.h"
+#include "ops/embedding/operators.h"
 #include "ops/embedding/types.h"
 
 namespace gpuops::embedding {
 namespace {
-
-const auto& embedding_op() {
-  static const auto op = find_operator<at::Tensor(const at::Tensor&, const at::Tensor&, OptionalId,
-                                                  bool, bool, OptionalId)>("gpuops::embedding");
-  return op;
-}
-
-const auto& backward_op() {
-  static const auto op =
-      find_operator<at::Tensor(const at::Tensor&, const at::Tensor&, c10::SymInt, OptionalId, bool,
-                               std::optional<at::ScalarType>, OptionalId)>(
-          "gpuops::embedding_backward");
-  return op;
-}
 
 // The linear map that a call's ids and options define.
 struct Selection {

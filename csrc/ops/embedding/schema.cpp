@@ -1,9 +1,12 @@
-// The embedding operators' schemas, and the Meta kernels that give their results' shapes.
+// The embedding operators as callers see them: schemas, results' shapes (Meta) and C++ functions.
 
 #include <ATen/ops/empty.h>
 #include <torch/library.h>
 
+#include "gpuops/gpuops.h"
+#include "ops/common/define_operator.h"
 #include "ops/embedding/checks.h"
+#include "ops/embedding/operators.h"
 
 namespace gpuops::embedding {
 namespace {
@@ -40,19 +43,21 @@ void accumulate_sorted_meta(const at::Tensor& table, const at::Tensor& grad,
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(gpuops, m) {
-  const auto define = [&](const char* schema) { m.def(schema, {at::Tag::pt2_compliant_tag}); };
-  define(
+  define_operator(
+      m,
       "embedding(Tensor weight, Tensor indices, SymInt? padding_idx=None, *, "
       "bool scale_grad_by_freq=False, bool sparse=False, SymInt? row_offset=None) -> Tensor");
-  define(
+  define_operator(
+      m,
       "embedding_backward(Tensor grad, Tensor indices, SymInt num_rows, SymInt? padding_idx=None, "
       "*, bool scale_grad_by_freq=False, ScalarType? dtype=None, SymInt? row_offset=None) -> "
       "Tensor");
-  define(
-      "embedding_accumulate_(Tensor(a!) table, Tensor grad, Tensor indices, "
-      "SymInt? padding_idx=None, *, bool scale_grad_by_freq=False, float alpha=1.0, "
-      "Tensor? scale=None, SymInt? row_offset=None) -> ()");
-  define(
+  define_operator(m,
+                  "embedding_accumulate_(Tensor(a!) table, Tensor grad, Tensor indices, "
+                  "SymInt? padding_idx=None, *, bool scale_grad_by_freq=False, float alpha=1.0, "
+                  "Tensor? scale=None, SymInt? row_offset=None) -> ()");
+  define_operator(
+      m,
       "embedding_accumulate_sorted_(Tensor(a!) table, Tensor grad, Tensor sorted_indices, "
       "Tensor? positions=None, *, float alpha=1.0, Tensor? scale=None) -> ()");
 }
@@ -65,3 +70,38 @@ TORCH_LIBRARY_IMPL(gpuops, Meta, m) {
 }
 
 }  // namespace gpuops::embedding
+
+namespace gpuops::ops {
+
+using namespace gpuops::embedding;
+
+at::Tensor embedding(const at::Tensor& weight, const at::Tensor& indices, OptionalId padding_idx,
+                     bool scale_grad_by_freq, bool sparse, OptionalId row_offset) {
+  return embedding_op().call(weight, indices, padding_idx, scale_grad_by_freq, sparse, row_offset);
+}
+
+at::Tensor embedding_backward(const at::Tensor& grad, const at::Tensor& indices,
+                              c10::SymInt num_rows, OptionalId padding_idx, bool scale_grad_by_freq,
+                              std::optional<at::ScalarType> dtype, OptionalId row_offset) {
+  return backward_op().call(grad, indices, num_rows, padding_idx, scale_grad_by_freq, dtype,
+                            row_offset);
+}
+
+void embedding_accumulate_(const at::Tensor& table, const at::Tensor& grad,
+                           const at::Tensor& indices, OptionalId padding_idx,
+                           bool scale_grad_by_freq, double alpha, const OptionalTensor& scale,
+                           OptionalId row_offset) {
+  static const auto handle =
+      find_operator<decltype(embedding_accumulate_)>("gpuops::embedding_accumulate_");
+  handle.call(table, grad, indices, padding_idx, scale_grad_by_freq, alpha, scale, row_offset);
+}
+
+void embedding_accumulate_sorted_(const at::Tensor& table, const at::Tensor& grad,
+                                  const at::Tensor& sorted_indices, const OptionalTensor& positions,
+                                  double alpha, const OptionalTensor& scale) {
+  static const auto handle =
+      find_operator<decltype(embedding_accumulate_sorted_)>("gpuops::embedding_accumulate_sorted_");
+  handle.call(table, grad, sorted_indices, positions, alpha, scale);
+}
+
+}  // namespace gpuops::ops

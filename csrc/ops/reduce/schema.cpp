@@ -1,7 +1,9 @@
-// The reduction operators' schemas, and the Meta kernels that give their results' shapes.
+// The reduction operators as callers see them: schemas, results' shapes (Meta) and C++ functions.
 
 #include <ATen/ops/empty.h>
 
+#include "gpuops/gpuops.h"
+#include "ops/common/define_operator.h"
 #include "ops/reduce/backend.h"
 
 namespace gpuops::reduce {
@@ -26,9 +28,7 @@ at::Tensor prod_of_others_meta(const at::Tensor& self, at::IntArrayRef dim) {
 
 TORCH_LIBRARY_FRAGMENT(gpuops, m) {
   const auto define = [&](std::initializer_list<std::string> names, const char* signature) {
-    for (const std::string& name : names) {
-      m.def((name + signature).c_str(), {at::Tag::pt2_compliant_tag});
-    }
+    for (const std::string& name : names) define_operator(m, name + signature);
   };
   define(
       {"sum", "mean", "prod"},
@@ -53,3 +53,65 @@ TORCH_LIBRARY_IMPL(gpuops, Meta, m) {
 }
 
 }  // namespace gpuops::reduce
+
+namespace gpuops::ops {
+
+using namespace gpuops::reduce;
+
+at::Tensor sum(const at::Tensor& self, OptionalDims dim, bool keepdim, OptionalDtype dtype) {
+  return Sum::handle().call(self, dim, keepdim, dtype);
+}
+
+at::Tensor mean(const at::Tensor& self, OptionalDims dim, bool keepdim, OptionalDtype dtype) {
+  return Mean::handle().call(self, dim, keepdim, dtype);
+}
+
+at::Tensor prod(const at::Tensor& self, OptionalDims dim, bool keepdim, OptionalDtype dtype) {
+  return Prod::handle().call(self, dim, keepdim, dtype);
+}
+
+at::Tensor amax(const at::Tensor& self, OptionalDims dim, bool keepdim) {
+  return Amax::handle().call(self, dim, keepdim);
+}
+
+at::Tensor amin(const at::Tensor& self, OptionalDims dim, bool keepdim) {
+  return Amin::handle().call(self, dim, keepdim);
+}
+
+at::Tensor logsumexp(const at::Tensor& self, OptionalDims dim, bool keepdim) {
+  return LogSumExp::handle().call(self, dim, keepdim);
+}
+
+at::Tensor max(const at::Tensor& self) { return Max::handle().call(self); }
+
+at::Tensor min(const at::Tensor& self) { return Min::handle().call(self); }
+
+ValuesAndIndices max(const at::Tensor& self, int64_t dim, bool keepdim) {
+  return MaxDim::handle().call(self, dim, keepdim);
+}
+
+ValuesAndIndices min(const at::Tensor& self, int64_t dim, bool keepdim) {
+  return MinDim::handle().call(self, dim, keepdim);
+}
+
+at::Tensor argmax(const at::Tensor& self, OptionalInt dim, bool keepdim) {
+  return ArgMax::handle().call(self, dim, keepdim);
+}
+
+at::Tensor argmin(const at::Tensor& self, OptionalInt dim, bool keepdim) {
+  return ArgMin::handle().call(self, dim, keepdim);
+}
+
+at::Tensor reduce(const at::Tensor& self, std::string_view op, OptionalDims dim, bool keepdim,
+                  std::string_view map, OptionalDtype dtype, OptionalInt splits) {
+  return Reduce::handle().call(self, op, dim, keepdim, map, dtype, splits);
+}
+
+void reduce_accumulate_(const at::Tensor& out, const at::Tensor& self, std::string_view op,
+                        std::string_view map) {
+  static const auto handle =
+      find_operator<decltype(reduce_accumulate_)>("gpuops::reduce_accumulate_");
+  handle.call(out, self, op, map);
+}
+
+}  // namespace gpuops::ops

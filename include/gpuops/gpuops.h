@@ -1,0 +1,98 @@
+// The operators of torch.ops.gpuops as C++ functions, with their schemas' arguments and defaults.
+// Each calls PyTorch's dispatcher, so autograd, autocast and tracing work as they do in Python.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <torch/headeronly/version.h>
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <tuple>
+
+// The CMake package defines these. They catch another torch that is earlier on the include path.
+#if defined(GPUOPS_TORCH_MAJOR) && \
+    (GPUOPS_TORCH_MAJOR != TORCH_VERSION_MAJOR || GPUOPS_TORCH_MINOR != TORCH_VERSION_MINOR)
+#error gpuops was built against another torch release than these headers come from. \
+Use only the torch that find_package(gpuops) reports, or rebuild gpuops with -DTORCH_ROOT=<yours>.
+#endif
+
+#pragma GCC visibility push(default)
+
+// Not gpuops itself, where `embedding` and `reduce` are the families' own namespaces.
+namespace gpuops::ops {
+
+// Embedding: docs/embedding.md. A c10::SymInt converts from any integer.
+
+at::Tensor embedding(const at::Tensor& weight, const at::Tensor& indices,
+                     std::optional<c10::SymInt> padding_idx = std::nullopt,
+                     bool scale_grad_by_freq = false, bool sparse = false,
+                     std::optional<c10::SymInt> row_offset = std::nullopt);
+
+at::Tensor embedding_backward(const at::Tensor& grad, const at::Tensor& indices,
+                              c10::SymInt num_rows,
+                              std::optional<c10::SymInt> padding_idx = std::nullopt,
+                              bool scale_grad_by_freq = false,
+                              std::optional<at::ScalarType> dtype = std::nullopt,
+                              std::optional<c10::SymInt> row_offset = std::nullopt);
+
+void embedding_accumulate_(const at::Tensor& table, const at::Tensor& grad,
+                           const at::Tensor& indices,
+                           std::optional<c10::SymInt> padding_idx = std::nullopt,
+                           bool scale_grad_by_freq = false, double alpha = 1.0,
+                           const std::optional<at::Tensor>& scale = std::nullopt,
+                           std::optional<c10::SymInt> row_offset = std::nullopt);
+
+void embedding_accumulate_sorted_(const at::Tensor& table, const at::Tensor& grad,
+                                  const at::Tensor& sorted_indices,
+                                  const std::optional<at::Tensor>& positions = std::nullopt,
+                                  double alpha = 1.0,
+                                  const std::optional<at::Tensor>& scale = std::nullopt);
+
+// Reductions: docs/reductions.md.
+
+at::Tensor sum(const at::Tensor& self, at::OptionalIntArrayRef dim = std::nullopt,
+               bool keepdim = false, std::optional<at::ScalarType> dtype = std::nullopt);
+
+at::Tensor mean(const at::Tensor& self, at::OptionalIntArrayRef dim = std::nullopt,
+                bool keepdim = false, std::optional<at::ScalarType> dtype = std::nullopt);
+
+at::Tensor prod(const at::Tensor& self, at::OptionalIntArrayRef dim = std::nullopt,
+                bool keepdim = false, std::optional<at::ScalarType> dtype = std::nullopt);
+
+at::Tensor amax(const at::Tensor& self, at::OptionalIntArrayRef dim = std::nullopt,
+                bool keepdim = false);
+
+at::Tensor amin(const at::Tensor& self, at::OptionalIntArrayRef dim = std::nullopt,
+                bool keepdim = false);
+
+at::Tensor logsumexp(const at::Tensor& self, at::OptionalIntArrayRef dim = std::nullopt,
+                     bool keepdim = false);
+
+at::Tensor max(const at::Tensor& self);
+
+at::Tensor min(const at::Tensor& self);
+
+// These two return the values and their indices.
+std::tuple<at::Tensor, at::Tensor> max(const at::Tensor& self, int64_t dim, bool keepdim = false);
+
+std::tuple<at::Tensor, at::Tensor> min(const at::Tensor& self, int64_t dim, bool keepdim = false);
+
+at::Tensor argmax(const at::Tensor& self, std::optional<int64_t> dim = std::nullopt,
+                  bool keepdim = false);
+
+at::Tensor argmin(const at::Tensor& self, std::optional<int64_t> dim = std::nullopt,
+                  bool keepdim = false);
+
+at::Tensor reduce(const at::Tensor& self, std::string_view op,
+                  at::OptionalIntArrayRef dim = std::nullopt, bool keepdim = false,
+                  std::string_view map = "identity",
+                  std::optional<at::ScalarType> dtype = std::nullopt,
+                  std::optional<int64_t> splits = std::nullopt);
+
+void reduce_accumulate_(const at::Tensor& out, const at::Tensor& self, std::string_view op = "sum",
+                        std::string_view map = "identity");
+
+}  // namespace gpuops::ops
+
+#pragma GCC visibility pop
