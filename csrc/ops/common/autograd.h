@@ -16,6 +16,8 @@
 #include <tuple>
 #include <utility>
 
+#include "ops/common/node_compatibility.h"
+
 namespace gpuops {
 
 using torch::autograd::variable_list;
@@ -154,10 +156,10 @@ class BackwardNode final : public torch::autograd::TraceableFunction {
 template <auto kFormula, typename... Saved>
 void record_backward(const char* name, const variable_list& inputs, const variable_list& outputs,
                      const Saved&... saved) {
-  using Node = BackwardNode<kFormula, Saved...>;
-  const std::shared_ptr<Node> node(new Node(name, inputs), torch::autograd::deleteNode);
+  const auto node = make_node<BackwardNode<kFormula, Saved...>>(name, inputs);
   torch::autograd::set_history(outputs, node);
   node->save(saved...);
+  announce_node(node);
 }
 
 inline bool needs_backward(const auto&... inputs) {
