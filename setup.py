@@ -2,25 +2,28 @@
 
 import json
 import os
+import re
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import setuptools
 from setuptools import Extension, setup
+from setuptools.command.build_py import build_py
+
+INSTALL_TOOLS = "pip install torch 'setuptools>=77' ninja"
+# pip does not tell a build which folder, file or URL it was given.
+INSTALL = "pip install --no-build-isolation <the same source>"
 
 try:
     import torch
     from torch.utils import cpp_extension
 except ModuleNotFoundError as error:
     sys.exit(
-        f"gpuops compiles against your torch, but the build found no '{error.name}'. "
-        "Install torch, then run: pip install --no-build-isolation ."
+        f"gpuops compiles against your torch, but the build found no '{error.name}': pip's build "
+        f"isolation hides it, or it is not installed. Run: {INSTALL_TOOLS} && {INSTALL}"
     )
-
-# The autograd node builds on torch's internals, which change between releases.
-TORCH_RELEASE = "2.11"
-if not torch.__version__.startswith(f"{TORCH_RELEASE}."):
-    sys.exit(f"gpuops needs torch {TORCH_RELEASE}, but this is torch {torch.__version__}.")
 
 # sm_80 code runs on all of 8.x, and the PTX on every later GPU.
 DEFAULT_ARCHITECTURES = "8.0;9.0+PTX"
@@ -34,13 +37,55 @@ NVCC_FLAGS = [
 ]
 
 
-def why_cpu_only() -> str | None:
+def release(version: str) -> tuple[int, int]:
+    major, minor = version.split(".")[:2]
+    return int(major), int(minor)
+
+
+def check_tools() -> None:
+    if release(torch.__version__) < (2, 11):
+        sys.exit(
+            f"gpuops needs torch 2.11 or later, but this is torch {torch.__version__}. "
+            "Run: pip install 'torch>=2.11'"
+        )
+    # Without build isolation, pip does not check pyproject.toml's build requirements.
+    if release(setuptools.__version__) < (77, 0):
+        sys.exit(
+            f"gpuops needs setuptools 77 or later, but this is {setuptools.__version__}. "
+            f"Run: {INSTALL_TOOLS}"
+        )
+
+
+def check_nvcc(nvcc: Path) -> None:
+    banner = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
+    found = re.search(r"release (\d+\.\d+)", banner)
+    wanted = str(torch.version.cuda)
+    if found is None or release(found[1])[0] != release(wanted)[0]:
+        sys.exit(
+            f"{nvcc} is CUDA {found[1] if found else 'of no known release'}, but torch "
+            f"{torch.__version__} needs CUDA {release(wanted)[0]}. Install that toolkit and run: "
+            f"CUDA_HOME=/usr/local/cuda-{wanted} {INSTALL}. "
+            "Or set GPUOPS_CPU_ONLY=1 to build without CUDA."
+        )
+
+
+def why_cpu_only(nvcc: Path) -> str | None:
+    if os.environ.get("GPUOPS_CPU_ONLY") == "1":
+        return "GPUOPS_CPU_ONLY=1 was set"
     if torch.version.cuda is None:
         return f"torch {torch.__version__} has no CUDA"
-    cuda_home = cpp_extension.CUDA_HOME
-    if cuda_home is None or not Path(cuda_home, "bin", "nvcc").exists():
+    if cpp_extension.CUDA_HOME is None or not nvcc.exists():
         return "nvcc was not found (put it on PATH or set CUDA_HOME)"
     return None
+
+
+def requirements() -> list[str]:
+    """An sdist builds on any supported torch, but what is compiled fits one minor version."""
+    lines = Path("requirements.txt").read_text().splitlines()
+    if "sdist" in sys.argv:
+        return lines
+    major, minor = release(torch.__version__)
+    return [f"torch=={major}.{minor}.*" if line.startswith("torch>") else line for line in lines]
 
 
 def files(*patterns: str) -> list[str]:
@@ -95,7 +140,26 @@ class BuildLibrary(cpp_extension.BuildExtension):
             print(f"gpuops: built for the CPU only, because {cpu_only_reason}", file=sys.stderr)
 
 
-cpu_only_reason = why_cpu_only()
+class BuildPackageWithSource(build_py):
+    """Puts the sdist in the package, so that even a wheel can be rebuilt for another torch."""
+
+    def run(self) -> None:
+        super().run()
+        if not self.editable_mode:
+            self.reinitialize_command("sdist", dist_dir=str(Path(self.build_lib, "torch_ops")))
+            self.run_command("sdist")
+
+
+check_tools()
+nvcc = Path(cpp_extension.CUDA_HOME or "", "bin", "nvcc")
+cpu_only_reason = why_cpu_only(nvcc)
+if not cpu_only_reason:
+    check_nvcc(nvcc)
 # Left to itself, torch asks the GPU, and the build machine may have none.
 os.environ["TORCH_CUDA_ARCH_LIST"] = os.environ.get("TORCH_CUDA_ARCH_LIST") or DEFAULT_ARCHITECTURES
-setup(ext_modules=[library(not cpu_only_reason)], cmdclass={"build_ext": BuildLibrary})
+setup(
+    install_requires=requirements(),
+    ext_modules=[library(not cpu_only_reason)],
+    cmdclass={"build_ext": BuildLibrary, "build_py": BuildPackageWithSource},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},  # one wheel serves every Python
+)

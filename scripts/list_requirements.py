@@ -1,4 +1,4 @@
-"""Prints what pyproject.toml needs to build and run, plus the extras named as arguments.
+"""Prints what gpuops needs to build and run, plus the extras named as arguments.
 
 `pip install .[test]` would install the same, but would also compile the library from scratch.
 """
@@ -11,13 +11,16 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+ROOT = Path(__file__).parents[1]
+
 
 def requirements(extras: list[str]) -> list[str]:
-    with (Path(__file__).parents[1] / "pyproject.toml").open("rb") as file:
+    with (ROOT / "pyproject.toml").open("rb") as file:
         settings = tomllib.load(file)
+    to_run = (ROOT / "requirements.txt").read_text().splitlines()
     project = settings["project"]
     optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
-    return [*settings["build-system"]["requires"], *project["dependencies"], *optional]
+    return [*settings["build-system"]["requires"], *to_run, *optional]
 
 
 if __name__ == "__main__":

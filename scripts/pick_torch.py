@@ -13,6 +13,8 @@ WHEEL_INDEX = "https://download.pytorch.org/whl"
 
 def find_nvcc() -> Path | None:
     """Looks where torch.utils.cpp_extension will, so that the build uses the same nvcc."""
+    if os.environ.get("GPUOPS_CPU_ONLY") == "1":
+        return None
     if cuda_home := os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH"):
         nvcc = Path(cuda_home, "bin", "nvcc")
     else:
@@ -40,7 +42,7 @@ def pip_arguments(nvcc: Path | None) -> str:
         return f"{TORCH}+{variant} --index-url {WHEEL_INDEX}/{variant}"
     sys.exit(
         f"{nvcc} is CUDA {major}.{minor}, but {TORCH} needs CUDA 12 or 13. Set CUDA_HOME to "
-        "such a toolkit, or to an empty folder for a CPU-only build."
+        "such a toolkit, or GPUOPS_CPU_ONLY=1 for a CPU-only build."
     )
 
 

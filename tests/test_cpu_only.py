@@ -1,5 +1,6 @@
-"""What a CPU-only build tells its user. None of this needs such a build, or a GPU."""
+"""What a CPU-only build tells its user. None of this needs a GPU."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -7,9 +8,10 @@ import torch
 
 from torch_ops import __main__ as report
 from torch_ops import _cpu_only, build_info
+from torch_ops._library import rebuild_command
 
 REASON = "nvcc was not found"
-CAUSE_AND_CURE = f"CPU only, because {REASON}.*pip install --no-build-isolation"
+CAUSE_AND_CURE = f"CPU only, because {REASON}.*{re.escape(rebuild_command())}"
 
 
 @pytest.fixture
@@ -47,3 +49,10 @@ def test_any_operator_without_a_cuda_kernel_gives_cause_and_cure(set_gpu_count):
         with pytest.raises(RuntimeError, match=CAUSE_AND_CURE):
             torch.ops.gpuops.from_another_family.default.redispatch(cuda, torch.ones(1))
         refusals._destroy()
+
+
+@pytest.mark.skipif(build_info().cpu_only_reason is None, reason="needs a CPU-only build")
+def test_this_build_refuses_cuda_tensors():
+    cuda = torch.DispatchKeySet(torch.DispatchKey.CUDA)
+    with pytest.raises(RuntimeError, match=f"Got a CUDA tensor.*{re.escape(rebuild_command())}"):
+        torch.ops.gpuops.sum.default.redispatch(cuda, torch.ones(1))

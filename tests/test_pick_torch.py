@@ -10,13 +10,13 @@ import pytest
 SCRIPT = Path(__file__).parents[1] / "scripts" / "pick_torch.py"
 
 
-def pick(cuda_home, release=None):
+def pick(cuda_home, release=None, cpu_only=""):
     if release is not None:
         nvcc = cuda_home / "bin" / "nvcc"
         nvcc.parent.mkdir()
         nvcc.write_text(f"#!/bin/sh\necho 'Cuda compilation tools, release {release}, V0'\n")
         nvcc.chmod(0o755)
-    environment = os.environ | {"CUDA_HOME": str(cuda_home)}
+    environment = os.environ | {"CUDA_HOME": str(cuda_home), "GPUOPS_CPU_ONLY": cpu_only}
     return subprocess.run([sys.executable, SCRIPT], env=environment, capture_output=True, text=True)
 
 
@@ -45,3 +45,7 @@ def test_any_other_nvcc_gets_one_line(tmp_path, release, message):
     assert (result.returncode, result.stdout) == (1, "")
     assert message in result.stderr
     assert len(result.stderr.splitlines()) == 1
+
+
+def test_a_cpu_only_build_ignores_nvcc(tmp_path):
+    assert pick(tmp_path, "11.8", cpu_only="1").stdout == "torch==2.11.0\n"

@@ -2,7 +2,7 @@
 
 import torch
 
-from torch_ops._library import REBUILD, BuildInfo, build_info
+from torch_ops._library import BuildInfo, build_info, rebuild_command
 
 OLDEST_CAPABILITY = (8, 0)
 
@@ -13,7 +13,8 @@ def coverage(built: BuildInfo, capability: tuple[int, int]) -> str:
     if capability < OLDEST_CAPABILITY:
         return "not covered: gpuops needs sm_80 or later"
     major, minor = capability
-    return f"not covered. With nvcc on PATH, run: TORCH_CUDA_ARCH_LIST={major}.{minor} {REBUILD}"
+    command = rebuild_command(TORCH_CUDA_ARCH_LIST=f"{major}.{minor}")
+    return f"not covered. With nvcc on PATH, run: {command}"
 
 
 def main() -> None:

@@ -1,6 +1,9 @@
 """Finds the compiled library, checks that it fits this torch, and loads it."""
 
 import json
+import re
+import shlex
+import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -8,7 +11,6 @@ from pathlib import Path
 import torch
 
 _FOLDER = Path(__file__).parent
-REBUILD = "pip install --no-build-isolation --force-reinstall --no-deps ."
 
 
 @dataclass(frozen=True)
@@ -42,22 +44,55 @@ def build_info() -> BuildInfo:
         fields = json.loads((_FOLDER / "_build_info.json").read_text())
     except FileNotFoundError:
         raise ImportError(
-            f"gpuops has not been built in {_FOLDER}. In its source folder, run `make library`, "
-            "or run `pip install --no-build-isolation .` and import it from another folder."
+            f"gpuops has not been built in {_FOLDER}. If you installed it with pip, import it from "
+            f"another folder. To build it here, run: {rebuild_command()}"
         ) from None
     return BuildInfo(**fields | {"architectures": tuple(fields["architectures"])})
 
 
-def load() -> None:
-    """Registers torch.ops.gpuops, unless the dynamic linker would fail on this torch."""
-    built = build_info()
-    same_release = built.torch_version.split(".")[:2] == torch.__version__.split(".")[:2]
+def rebuild_command(**variables: str) -> str:
+    """A shell command that compiles this copy of gpuops again, with these environment variables."""
+    settings = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
+    # An installed package carries its own sdist. A checkout has none.
+    sdist = next(_FOLDER.glob("*.tar.gz"), None)
+    if sdist is None:
+        make = ["make", "-C", str(_FOLDER.parent), "library", "VENV=", f"PYTHON={sys.executable}"]
+        return settings + shlex.join(make)
+    pip = shlex.join([sys.executable, "-m", "pip", "install"])
+    return (
+        f"{pip} torch 'setuptools>=77' ninja && {settings}{pip} --no-build-isolation "
+        f"--force-reinstall --no-deps --no-cache-dir {shlex.quote(str(sdist))}"
+    )
+
+
+def _abi(torch_version: str) -> str:
+    """Releases of one minor version share an ABI. A nightly or a source build has its own."""
+    release = re.fullmatch(r"(\d+\.\d+)\.\d+(\.post\d+)?(\+.*)?", torch_version)
+    return release[1] if release else torch_version
+
+
+def _fits_this_torch(built: BuildInfo) -> bool:
     same_cuda = built.cuda_version is None or (
         built.cuda_version.split(".")[0] == str(torch.version.cuda).split(".")[0]
     )
-    if not (same_release and same_cuda):
-        raise ImportError(
-            f"gpuops was built against torch {built.torch_version}, but this is torch "
-            f"{torch.__version__}. Rebuild it from its source folder: {REBUILD}"
-        )
-    torch.ops.load_library(str(_FOLDER / "libgpuops.so"))
+    return same_cuda and _abi(built.torch_version) == _abi(str(torch.__version__))
+
+
+def load() -> None:
+    """Registers torch.ops.gpuops, or says why it cannot."""
+    built = build_info()
+    built_against = f"gpuops was built against torch {built.torch_version}"
+    cure = f"Rebuild it: {rebuild_command()}"
+    # Checked first, since a library that links to another torch may still crash in it.
+    if not _fits_this_torch(built):
+        raise ImportError(f"{built_against}, but this is torch {torch.__version__}. {cure}")
+    try:
+        torch.ops.load_library(str(_FOLDER / "libgpuops.so"))
+    except OSError as error:
+        reason = str(error.__cause__ or error)
+        if "undefined symbol" in reason:
+            reason = f"this torch {torch.__version__} was compiled differently"
+        raise ImportError(f"{built_against}, and does not load: {reason}. {cure}") from None
+
+
+REBUILD = rebuild_command()
