@@ -1,4 +1,4 @@
-"""The `device` fixture, the meaning of the `cuda` marker, and reproducible randomness."""
+"""The `device` fixture, the meaning of the markers, and reproducible randomness."""
 
 import hypothesis
 import pytest
@@ -23,6 +23,8 @@ pytest.register_assert_rewrite("support")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("torchscript") and not hasattr(torch.jit, "script"):
+        pytest.skip("this torch has no TorchScript")
     if item.get_closest_marker("cuda") is None:
         return
     if not torch.cuda.is_available():

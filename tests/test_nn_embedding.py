@@ -66,11 +66,12 @@ def test_state_dict_and_repr_are_stock(options):
 
 
 @pytest.mark.parametrize("padding_idx", [-1, -10])
-@pytest.mark.parametrize("convert", [lambda ours: ours, torch.jit.script], ids=["eager", "script"])
-def test_negative_padding_idx_assigned_later(device, padding_idx, convert):
+@pytest.mark.parametrize("scripted", [False, pytest.param(True, marks=pytest.mark.torchscript)])
+def test_negative_padding_idx_assigned_later(device, padding_idx, scripted):
     ours, stock = make_pair(device)
     ours.padding_idx = stock.padding_idx = padding_idx
-    assert_same_step(convert(ours), stock, torch.tensor(IDS, device=device))
+    module = torch.jit.script(ours) if scripted else ours
+    assert_same_step(module, stock, torch.tensor(IDS, device=device))
     assert not ours.weight.grad[padding_idx].any()
 
 
@@ -91,6 +92,7 @@ def test_from_pretrained(device, freeze):
     assert torch.equal(ours(ids), table[ids])
 
 
+@pytest.mark.torchscript
 @every_option
 def test_scripts_saves_and_loads(device, options):
     ours, stock = make_pair(device, **options)

@@ -142,6 +142,7 @@ def test_export(device, functional):
     assert_updates_like_eager(loaded, *update_inputs(device, rows=40, count=77, width=9))
 
 
+@pytest.mark.torchscript
 @pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
 def test_torchscript(device):
     file = io.BytesIO()

@@ -159,6 +159,7 @@ def test_export(device, functional):
     assert_runs_like_eager(torch.export.load(file).module(), *inputs(device, (7, 2, 900)))
 
 
+@pytest.mark.torchscript
 @pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
 def test_torchscript(device):
     file = io.BytesIO()
