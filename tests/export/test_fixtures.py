@@ -1,0 +1,128 @@
+"""Files that earlier releases saved still open, give the same outputs and train."""
+
+import copy
+import re
+import zipfile
+from pathlib import Path
+
+import pytest
+import torch
+from export.model import train
+from export.tools import operators_dispatched
+from fixtures.models import Tagger, TwoTables, known_weights
+from fixtures.write import write
+from torch import nn
+from torch.export.passes import move_to_device_pass
+from torch.testing import assert_close
+from torch.utils._pytree import tree_map
+
+import torch_ops
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+BATCHES = [[[1, 9, 1, 0], [7, 1, 9, 3]], [[2, 2, 5], [0, 4, 8], [6, 2, 9]], [[3, 1], [1, 1]]]
+
+
+class StockTagger(nn.Module):
+    """`Tagger` with no gpuops in it."""
+
+    def __init__(self):
+        super().__init__()
+        self.words = nn.Embedding(10, 4, padding_idx=0)
+        self.rare_words = nn.Embedding(10, 4, scale_grad_by_freq=True)
+        self.register_buffer("usage", torch.zeros(4))
+
+    def forward(self, ids):
+        x = self.words(ids) + self.rare_words(ids)
+        self.usage += x.detach().abs().mean((0, 1))
+        return x.max(2).values.sum(1) + x.logsumexp((1, 2)) + x.square().mean((1, 2))
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("v*")), ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+def assert_trains_like(model, stock_class, device):
+    batches = [torch.tensor(ids) for ids in BATCHES]
+    expected = train(known_weights(stock_class()).double(), batches)
+    actual = train(model, [ids.to(device) for ids in batches])
+    assert_close(actual, tree_map(lambda exact: exact.to(device, torch.float32), expected))
+
+
+def load_patched(release, device):
+    return torch.load(release / "patched.pt", map_location=device, weights_only=False)
+
+
+def test_scripted_model(release, device):
+    assert_trains_like(torch.jit.load(release / "scripted.pt", device), StockTagger, device)
+
+
+def test_exported_program(release, device):
+    program = move_to_device_pass(torch.export.load(release / "exported.pt2"), device)
+    assert_trains_like(program.module(), StockTagger, device)
+
+
+def test_state_dict(release, device):
+    model = Tagger().to(device)
+    model.load_state_dict(torch.load(release / "state_dict.pt"))
+    assert_trains_like(model, StockTagger, device)
+
+
+# Unpickling skips `__init__`, so these modules lack any attribute that was added since.
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pytest.param(lambda model: model, id="as_loaded"),
+        pytest.param(copy.deepcopy, id="copied"),
+    ],
+)
+def test_patched_model(release, device, convert):
+    model = convert(load_patched(release, device))
+    for table in (model.plain, model.doubled):
+        assert isinstance(table, torch_ops.nn.Embedding)
+    assert repr(model) == repr(TwoTables())
+    assert_trains_like(model, TwoTables, device)
+
+
+def test_patched_model_compiles(release, device):
+    model = load_patched(release, device)
+    model.compile(backend="aot_eager", fullgraph=True, dynamic=True)
+    assert_trains_like(model, TwoTables, device)
+
+
+def test_patched_model_scripts(release, device):
+    model = load_patched(release, device)
+    model.plain = torch.jit.script(model.plain)  # TorchScript has no `super()` for the other.
+    assert_trains_like(model, TwoTables, device)
+
+
+def test_patched_model_unpatches(release):
+    model = load_patched(release, "cpu")
+    assert torch_ops.unpatch(model) == ["plain", "doubled"]
+    assert operators_dispatched(lambda: assert_trains_like(model, TwoTables, "cpu")) == set()
+
+
+def paths_in(folder):
+    found = []
+    for file in folder.iterdir():
+        with zipfile.ZipFile(file) as archive:
+            for name in archive.namelist():
+                found += re.findall(rb"/[\w./-]+\.py\b", archive.read(name))
+    return found
+
+
+def test_fixtures_name_no_source_path(release):
+    assert paths_in(release) == []
+
+
+def test_writer_writes_the_same_set_once_and_names_no_source_path(tmp_path):
+    folder = tmp_path / "new"
+    write(folder)
+    written = {file.name: file.read_bytes() for file in folder.iterdir()}
+    assert written.keys() >= {file.name for file in (FIXTURES / "v0.1.0").iterdir()}
+    assert paths_in(folder) == []
+    with pytest.raises(SystemExit, match="never rewritten"):
+        write(folder)
+    assert {file.name: file.read_bytes() for file in folder.iterdir()} == written
