@@ -11,6 +11,7 @@ from pathlib import Path
 import setuptools
 from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
+from setuptools.command.sdist import sdist
 
 INSTALL_TOOLS = "pip install torch 'setuptools>=77' ninja"
 # pip does not tell a build which folder, file or URL it was given.
@@ -146,8 +147,9 @@ class BuildPackageWithSource(build_py):
     def run(self) -> None:
         super().run()
         if not self.editable_mode:
-            self.reinitialize_command("sdist", dist_dir=str(Path(self.build_lib, "torch_ops")))
-            self.run_command("sdist")
+            source = sdist(self.distribution, dist_dir=str(Path(self.build_lib, "torch_ops")))
+            source.ensure_finalized()
+            source.run()
 
 
 check_tools()
