@@ -10,8 +10,8 @@ HOST_TEST_FLAGS ?=
 # A field left out of a designated initialiser is meant to take its default.
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers
 
-.PHONY: help library demo test test-host test-python bench sanitize \
-        lint lint-python lint-cpp format clean
+.PHONY: help library demo test test-host test-python test-ptx bench sanitize \
+        architectures lint lint-python lint-cpp format clean
 .DELETE_ON_ERROR:
 # Two pips must not write to one environment. ninja builds in parallel regardless.
 .NOTPARALLEL:
@@ -24,6 +24,8 @@ help:
 	@echo 'make lint      run ruff, mypy, clang-format and clang-tidy'
 	@echo 'make format    reformat the code'
 	@echo 'make library   only build torch_ops/libgpuops.so'
+	@echo 'make architectures  compile the kernels for sm_80 and sm_100, in build/'
+	@echo 'make test-ptx  run the CUDA tests on compute_80 PTX (needs sm_90 or later)'
 	@echo 'make clean     remove what was built; keep $(VENV)'
 	@echo 'ARGS="..." goes to the demo, pytest or the benchmark.'
 
@@ -48,7 +50,7 @@ $(VENV)/torch-arguments.txt: scripts/pick_torch.py | $(VENV)/bin/pip
 	$(PIP_INSTALL) $$(cat $@)
 	$(PIP_INSTALL) --quiet numpy 'tomli; python_version < "3.11"'
 
-$(VENV)/requirements-%.txt: pyproject.toml $(VENV)/torch-arguments.txt
+$(VENV)/requirements-%.txt: pyproject.toml requirements.txt $(VENV)/torch-arguments.txt
 	$(RUN_PYTHON) scripts/list_requirements.py $(filter-out base,$*) > $@
 	$(PIP_INSTALL) --quiet --requirement $@
 endif
@@ -58,6 +60,17 @@ endif
 # Always runs: ninja knows what is stale.
 library: $(call installed,base)
 	$(RUN_PYTHON) setup.py --quiet build_ext --inplace
+
+# $(call build_apart,folder,architectures,one of them) leaves the in-place library alone. The last
+# line fails on a CPU-only build.
+define build_apart
+TORCH_CUDA_ARCH_LIST='$(2)' $(RUN_PYTHON) setup.py --quiet build_ext \
+  --build-lib $(1) --build-temp $(1)/objects
+grep -q '"$(3)"' $(1)/torch_ops/_build_info.json
+endef
+
+architectures: $(call installed,base)
+	$(call build_apart,build/architectures,8.0;10.0,sm_100)
 
 demo: library
 	$(RUN_PYTHON) -m torch_ops.demo $(ARGS)
@@ -85,6 +98,14 @@ test-host: $(HOST_TESTS)
 test-python: export OMP_WAIT_POLICY := PASSIVE
 test-python: library $(call installed,test)
 	$(RUN_PYTHON) -m pytest $(ARGS)
+
+# Hopper cannot run sm_80 machine code, so its driver compiles the PTX, which has the portable
+# kernels. The tests run from a copy, where their subprocesses also import that library.
+test-ptx: $(call installed,test)
+	mkdir -p build/ptx && cp -r torch_ops tests benchmarks examples pyproject.toml build/ptx
+	rm -f build/ptx/torch_ops/libgpuops.so
+	$(call build_apart,build/ptx,8.0+PTX,compute_80)
+	cd build/ptx && $(if $(VENV),$(abspath $(RUN_PYTHON)),$(PYTHON)) -m pytest -m cuda $(ARGS)
 
 SANITIZER := compute-sanitizer --error-exitcode 1
 SANITIZED_TESTS := $(RUN_PYTHON) -m pytest -m sanitize $(ARGS)
