@@ -1,0 +1,100 @@
+// Each function of the public header links, and reaches the operator that it is named after.
+
+#include <ATen/TensorOperators.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/embedding.h>
+#include <ATen/ops/ones.h>
+#include <ATen/ops/zeros.h>
+#include <gpuops/gpuops.h>
+
+#include <iostream>
+#include <source_location>
+#include <string>
+
+namespace {
+
+namespace ops = gpuops::ops;
+
+void expect_close(const at::Tensor& actual, const at::Tensor& expected,
+                  std::source_location where = std::source_location::current()) {
+  TORCH_CHECK(actual.sizes() == expected.sizes() && actual.dtype() == expected.dtype() &&
+                  actual.allclose(expected),
+              "line ", where.line(), ": got\n", actual, "\nbut expected\n", expected);
+}
+
+at::Tensor matrix() { return at::arange(12, at::kDouble).sin().view({4, 3}); }
+
+void test_embedding() {
+  const at::Tensor ids = at::arange(4).floor_divide(2);
+  const at::Tensor grad = matrix();
+  const at::Tensor sums = at::zeros({4, 3}, at::kDouble).index_add(0, ids, grad);
+  expect_close(ops::embedding(matrix(), ids), at::embedding(matrix(), ids));
+  expect_close(ops::embedding_backward(grad, ids, 4), sums);
+  expect_close(ops::embedding_backward(grad, ids, 4, std::nullopt, true), sums / 2);
+
+  const at::Tensor table = matrix();
+  ops::embedding_accumulate_(table, grad, ids, std::nullopt, false, /*alpha=*/3);
+  expect_close(table, matrix() + 3 * sums);
+  ops::embedding_accumulate_sorted_(table, grad, ids);
+  expect_close(table, matrix() + 4 * sums);
+}
+
+void test_reductions() {
+  const at::Tensor x = matrix();
+  expect_close(ops::sum(x), x.sum());
+  expect_close(ops::sum(x, {0, 1}, true, at::kFloat), x.sum(at::kFloat).view({1, 1}));
+  expect_close(ops::mean(x, 0), x.mean(0));
+  expect_close(ops::prod(x, -1), x.prod(-1));
+  expect_close(ops::amax(x, 1), x.amax(1));
+  expect_close(ops::amin(x, 1), x.amin(1));
+  expect_close(ops::logsumexp(x, 1), x.logsumexp(1));
+  expect_close(ops::max(x), x.max());
+  expect_close(ops::min(x), x.min());
+  expect_close(std::get<0>(ops::max(x, 1)), x.amax(1));
+  expect_close(std::get<1>(ops::min(x, 1)), x.argmin(1));
+  expect_close(ops::argmax(x), x.argmax());
+  expect_close(ops::argmin(x, 0), x.argmin(0));
+  expect_close(ops::reduce(x, "amax", 1, false, "abs"), x.abs().amax(1));
+
+  const at::Tensor total = at::ones({3}, at::kDouble);
+  ops::reduce_accumulate_(total, x);
+  expect_close(total, x.sum(0) + 1);
+}
+
+void test_autograd() {
+  const at::Tensor weight = matrix().requires_grad_();
+  ops::sum(ops::embedding(weight, at::arange(4), /*padding_idx=*/0)).backward();
+  expect_close(weight.grad(), at::arange(4).ne(0).to(at::kDouble).unsqueeze(1).expand({4, 3}));
+}
+
+// Dispatching to the CUDA key by hand needs no GPU.
+std::string error_on_cuda(const char* name, const char* overload, torch::jit::Stack arguments) {
+  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, overload);
+  try {
+    op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CUDA), &arguments);
+  } catch (const c10::Error& error) {
+    return error.msg();
+  }
+  return "no error";
+}
+
+void test_cpu_only_build_refuses_cuda() {
+  const std::string error = error_on_cuda("gpuops::max", "dim", {matrix(), 0, false});
+  TORCH_CHECK(
+      error.starts_with("Got a CUDA tensor, but gpuops was built for the CPU only, because"),
+      error);
+}
+
+}  // namespace
+
+int main() try {
+  test_embedding();
+  test_reductions();
+  test_autograd();
+  test_cpu_only_build_refuses_cuda();
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
