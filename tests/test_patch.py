@@ -344,12 +344,14 @@ def test_forward_replaced_on_the_instance_is_left_alone():
 
 
 @pytest.mark.torchscript
+@pytest.mark.torchscript
 def test_scripted_submodule_is_left_alone():
     model = nn.ModuleList([torch.jit.script(nn.Embedding(10, 6)), nn.Embedding(10, 6)])
     assert patch(model) == ["1"]
     assert unpatch(model) == ["1"]
 
 
+@pytest.mark.torchscript
 @pytest.mark.torchscript
 @pytest.mark.parametrize("cls", [nn.Embedding, OnlyInitialises])
 def test_patched_model_scripts(cls):

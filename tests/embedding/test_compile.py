@@ -1,6 +1,4 @@
-"""opcheck, torch.compile, compiled autograd, torch.export, TorchScript and autocast."""
-
-import io
+"""opcheck, torch.compile, compiled autograd and autocast. tests/export has the saved forms."""
 
 import pytest
 import torch
@@ -47,14 +45,6 @@ def update_inputs(device, rows=11, count=30, width=6):
     return table, uniform(rows, count, device), scale
 
 
-def assert_updates_like_eager(update, table, ids, scale):
-    expected_table = table.clone()
-    expected = Update()(expected_table, ids, scale)
-    assert not torch.equal(table, expected_table)
-    assert_same_bits(update(table, ids, scale), expected)
-    assert_same_bits(table, expected_table)
-
-
 @pytest.mark.parametrize(
     ("op", "options"),
     [
@@ -75,14 +65,6 @@ def test_opcheck(device, op, options):
     if "table" in arguments:
         arguments["scale"] = torch.tensor(0.5, device=device)
     assert set(torch.library.opcheck(overload(op), (), arguments).values()) == {"SUCCESS"}
-
-
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-def test_one_compiled_update_serves_any_size_and_scale(device, backend):
-    update = torch.compile(Update(), backend=backend, fullgraph=True, dynamic=True)
-    assert_updates_like_eager(update, *update_inputs(device))
-    with torch.compiler.set_stance("fail_on_recompile"):
-        assert_updates_like_eager(update, *update_inputs(device, rows=300, count=5000, width=9))
 
 
 def test_compiled_update_writes_through_a_view(device):
@@ -126,31 +108,6 @@ def test_compiled_autograd_tells_calls_apart(device, op, name):
         with compiled_autograd._enable(compiler):
             result.backward(cotangent)
         assert_same_bits(leaf.grad, expected)
-
-
-@pytest.mark.parametrize("functional", [False, True], ids=["as_traced", "functional"])
-def test_export(device, functional):
-    any_size = torch.export.Dim.DYNAMIC
-    shapes = ({0: any_size, 1: any_size}, {0: any_size}, None)
-    program = torch.export.export(Update(), update_inputs(device), dynamic_shapes=shapes)
-    if functional:
-        program = program.run_decompositions()
-    file = io.BytesIO()
-    torch.export.save(program, file)
-    file.seek(0)
-    loaded = torch.export.load(file).module()
-    assert_updates_like_eager(loaded, *update_inputs(device, rows=40, count=77, width=9))
-
-
-@pytest.mark.torchscript
-@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
-def test_torchscript(device):
-    file = io.BytesIO()
-    torch.jit.save(torch.jit.script(Update()), file)
-    file.seek(0)
-    loaded = torch.jit.load(file)
-    for _ in range(3):  # the executor profiles before it optimises
-        assert_updates_like_eager(loaded, *update_inputs(device))
 
 
 @pytest.mark.parametrize("op", OPERATORS)

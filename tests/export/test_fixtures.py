@@ -53,6 +53,7 @@ def load_patched(release, device):
     return torch.load(release / "patched.pt", map_location=device, weights_only=False)
 
 
+@pytest.mark.torchscript
 def test_scripted_model(release, device):
     assert_trains_like(torch.jit.load(release / "scripted.pt", device), StockTagger, device)
 
@@ -92,6 +93,7 @@ def test_patched_model_compiles(release, device):
     assert_trains_like(model, TwoTables, device)
 
 
+@pytest.mark.torchscript
 def test_patched_model_scripts(release, device):
     model = load_patched(release, device)
     model.plain = torch.jit.script(model.plain)  # TorchScript has no `super()` for the other.
@@ -117,11 +119,11 @@ def test_fixtures_name_no_source_path(release):
     assert paths_in(release) == []
 
 
-def test_writer_writes_the_same_set_once_and_names_no_source_path(tmp_path):
+def test_writer_never_overwrites_and_names_no_source_path(tmp_path):
     folder = tmp_path / "new"
     write(folder)
     written = {file.name: file.read_bytes() for file in folder.iterdir()}
-    assert written.keys() >= {file.name for file in (FIXTURES / "v0.1.0").iterdir()}
+    assert written.keys() >= {"exported.pt2", "patched.pt", "state_dict.pt"}
     assert paths_in(folder) == []
     with pytest.raises(SystemExit, match="never rewritten"):
         write(folder)

@@ -36,11 +36,13 @@ def assert_trains_in_new_process(load, model, device, folder):
     assert not any(torch.equal(actual["state"][name], old) for name, old in before.items())
 
 
+@pytest.mark.torchscript
 def test_scripted(device, model, tmp_path):
     torch.jit.script(model).save(tmp_path / "model.pt")
     assert_trains_in_new_process("torch.jit.load('model.pt')", model, device, tmp_path)
 
 
+@pytest.mark.torchscript
 def test_traced(device, model, tmp_path):
     torch.jit.trace(model, batch(device)).save(tmp_path / "model.pt")
     assert_trains_in_new_process("torch.jit.load('model.pt')", model, device, tmp_path)
@@ -72,6 +74,7 @@ def test_aoti_package(device, model, tmp_path):
     assert_close(in_new_process(expression, batches, tmp_path), [model(ids) for ids in batches])
 
 
+@pytest.mark.torchscript
 def test_scripted_model_needs_the_library(tmp_path):
     torch.jit.script(Classifier()).save(tmp_path / "model.pt")
     process = run_python(f"import torch; torch.jit.load({str(tmp_path / 'model.pt')!r})")

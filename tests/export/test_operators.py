@@ -16,6 +16,7 @@ def assert_torchscript_matches(example, device, graph, converted, other_sizes):
         calls.assert_matched_by(converted, calls.arguments(device, sizes, training=True))
 
 
+@pytest.mark.torchscript
 @every_example
 @pytest.mark.parametrize("saved", [False, True], ids=["fresh", "reloaded"])
 def test_script(device, example, saved):
@@ -26,6 +27,7 @@ def test_script(device, example, saved):
     assert_torchscript_matches(example, device, scripted.graph, converted, LARGE)
 
 
+@pytest.mark.torchscript
 @every_example
 @pytest.mark.parametrize("saved", [False, True], ids=["fresh", "reloaded"])
 def test_trace(device, example, saved):

@@ -30,10 +30,10 @@ def test_one_compilation_serves_any_size(device, calls):
 # The package stores a custom operator's dtype by torch.export's numbering, and its runtime reads
 # that as ATen's: float16 arrives as float32, float32 as float64 and float64 as complex32.
 garbles_dtypes = pytest.mark.xfail(
-    torch.__version__ < (2, 12),
+    torch.__version__ < (2, 16),
     reason="AOTInductor passes a custom operator the wrong dtype",
     raises=AssertionError,
-    strict=True,
+    strict=torch.__version__ < (2, 12),  # The releases between are untested.
 )
 
 

@@ -1,6 +1,4 @@
-"""opcheck, torch.compile, compiled autograd, torch.export, TorchScript and autocast."""
-
-import io
+"""opcheck, torch.compile, compiled autograd and autocast. tests/export has the saved forms."""
 
 import pytest
 import torch
@@ -51,14 +49,6 @@ def inputs(device, shape=(3, 4, 5)):
     return torch.randn(shape, device=device), torch.randn(shape[-1], device=device)
 
 
-def assert_runs_like_eager(statistics, x, total):
-    expected_total = total.clone()
-    expected = Statistics()(x, expected_total)
-    assert not torch.equal(total, expected_total)
-    assert_same_results(statistics(x, total), expected)
-    assert_same_bits(total, expected_total)
-
-
 CALLS = {
     "sum": (ops.sum.default, ([0, 2],), {"dtype": torch.float64}),
     "mean": (ops.mean.default, (), {}),
@@ -87,14 +77,6 @@ def test_opcheck_in_place(device):
     x, total = inputs(device)
     outcomes = torch.library.opcheck(ops.reduce_accumulate_.default, (total, x.half(), "amax"))
     assert set(outcomes.values()) == {"SUCCESS"}
-
-
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-def test_one_compilation_serves_any_size(device, backend):
-    compiled = torch.compile(Statistics(), backend=backend, fullgraph=True, dynamic=True)
-    assert_runs_like_eager(compiled, *inputs(device))
-    with torch.compiler.set_stance("fail_on_recompile"):
-        assert_runs_like_eager(compiled, *inputs(device, (7, 2, 900)))
 
 
 def test_compiled_accumulation_writes_through_a_view(device):
@@ -144,30 +126,6 @@ def test_compiled_autograd_tells_calls_apart(device, calls):
         with compiled_autograd._enable(compiler):
             result.backward(cotangent)
         assert_close(x.grad, expected)
-
-
-@pytest.mark.parametrize("functional", [False, True], ids=["as_traced", "functional"])
-def test_export(device, functional):
-    any_size = torch.export.Dim.DYNAMIC
-    shapes = (dict.fromkeys(range(3), any_size), {0: any_size})
-    program = torch.export.export(Statistics(), inputs(device), dynamic_shapes=shapes)
-    if functional:
-        program = program.run_decompositions()
-    file = io.BytesIO()
-    torch.export.save(program, file)
-    file.seek(0)
-    assert_runs_like_eager(torch.export.load(file).module(), *inputs(device, (7, 2, 900)))
-
-
-@pytest.mark.torchscript
-@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
-def test_torchscript(device):
-    file = io.BytesIO()
-    torch.jit.save(torch.jit.script(Statistics()), file)
-    file.seek(0)
-    loaded = torch.jit.load(file)
-    for _ in range(3):  # the executor profiles before it optimises
-        assert_runs_like_eager(loaded, *inputs(device))
 
 
 @every_operator
