@@ -147,7 +147,8 @@ class BuildPackageWithSource(build_py):
     def run(self) -> None:
         super().run()
         if not self.editable_mode:
-            source = sdist(self.distribution, dist_dir=str(Path(self.build_lib, "torch_ops")))
+            source = sdist(self.distribution)
+            source.dist_dir = str(Path(self.build_lib, "torch_ops"))
             source.ensure_finalized()
             source.run()
 
