@@ -5,14 +5,14 @@ from typing import NoReturn
 
 import torch
 
-from torch_ops._library import REBUILD
+from torch_ops._library import rebuild_command
 
 
 def explain(reason: str) -> torch.library.Library:
     """Warns if there is a GPU, and refuses CUDA tensors for as long as the result is kept."""
     message = (
         f"gpuops was built for the CPU only, because {reason}. "
-        f"To use a GPU, fix that and rebuild it from its source folder: {REBUILD}"
+        f"To use a GPU, fix that and rebuild it: {rebuild_command()}"
     )
     if _gpu_is_visible():
         warnings.warn(message, stacklevel=2)

@@ -93,6 +93,3 @@ def load() -> None:
         if "undefined symbol" in reason:
             reason = f"this torch {torch.__version__} was compiled differently"
         raise ImportError(f"{built_against}, and does not load: {reason}. {cure}") from None
-
-
-REBUILD = rebuild_command()

@@ -1,5 +1,6 @@
 #include <cub/util_device.cuh>
 #include <limits>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 
@@ -25,11 +26,30 @@ void allow_shared_memory(const void* kernel, size_t bytes) {
                                   kMaxDynamicSharedBytes));
 }
 
+// The last of these means PTX that is newer than the driver.
+bool means_no_code_for_gpu(cudaError_t status) {
+  return status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction ||
+         status == cudaErrorUnsupportedPtxVersion;
+}
+
+std::string uncovered_gpu_message() {
+  int sm_version = 0;  // 860 for sm_86
+  check_cuda(cub::SmVersion(sm_version));
+  std::ostringstream message;
+  message << "gpuops: this GPU is sm_" << sm_version / 10 << ", but gpuops was built for";
+  for (const int built : {__CUDA_ARCH_LIST__}) message << " sm_" << built / 10;
+  if (sm_version < 800) return message.str() + ". It needs sm_80 or later.";
+  message << ". Rebuild it with TORCH_CUDA_ARCH_LIST=" << sm_version / 100 << '.'
+          << sm_version / 10 % 10 << "; `python -m torch_ops` prints the whole command.";
+  return message.str();
+}
+
 }  // namespace
 
 void check_cuda(cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // or the next, unrelated launch would report it again
+  if (means_no_code_for_gpu(status)) throw std::runtime_error(uncovered_gpu_message());
   throw std::runtime_error(std::string("gpuops: CUDA error: ") + cudaGetErrorString(status));
 }
 
