@@ -16,6 +16,10 @@ GPUOPS_HOST_DEVICE constexpr int64_t round_up(int64_t value, int64_t multiple) {
   return ceil_div(value, multiple) * multiple;
 }
 
+constexpr int at_most(int64_t value, int limit) {
+  return value < limit ? static_cast<int>(value) : limit;
+}
+
 constexpr int64_t power_of_two_above(int64_t value) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
 }

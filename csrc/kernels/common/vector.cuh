@@ -51,6 +51,12 @@ struct Packed {
     for (int i = 0; i < kUnits; ++i) units[i] = reinterpret_cast<const Unit*>(address)[i];
   }
 
+  // For data that the kernel never writes. The compiler may move such loads ahead of any store.
+  __device__ void load_read_only(const T* address) {
+#pragma unroll
+    for (int i = 0; i < kUnits; ++i) units[i] = __ldg(reinterpret_cast<const Unit*>(address) + i);
+  }
+
   __device__ Vector<T, kSize> unpack() const {
     Vector<T, kSize> vector;
     memcpy(&vector, units, sizeof(vector));

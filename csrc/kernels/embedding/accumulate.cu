@@ -19,45 +19,54 @@ SortedList list_of(const Partials& partials, const AccumulateArgs& args) {
                      .column_stride = 1}};
 }
 
-SortedList group(const AccumulatePlan& plan, const AccumulateArgs& args, void* workspace,
-                 cudaStream_t stream) {
-  const auto gradients = [&](const Entry* entries) {
-    return SortedList{.entries = entries, .counts = nullptr, .values = args.grad};
-  };
-  switch (plan.grouping) {
-    case Grouping::kPresorted:
-      return gradients(list_presorted(plan.sort, args, workspace, stream));
-    case Grouping::kRankSort:
-      return gradients(rank_sort(plan.sort, args.ids, workspace, stream));
-    case Grouping::kGridRadixSort:
-      return gradients(grid_radix_sort(plan.sort, args.ids, workspace, stream));
-    case Grouping::kCubRadixSort:
-      return gradients(cub_radix_sort(plan.sort, args.ids, workspace, stream));
-    case Grouping::kPrivateTables: {
-      const Partials partials = partials_in(workspace, plan.private_tables.partials);
-      sum_into_private_tables(plan.private_tables, args, partials, stream);
-      return list_of(partials, args);
+Entry* sort(const AccumulatePlan& plan, const AccumulateArgs& args, void* workspace,
+            cudaStream_t stream) {
+  if (plan.grouping == Grouping::kNothing) return nullptr;
+  if (plan.grouping == Grouping::kPresorted) return list_presorted(plan.sort, args, workspace, stream);
+  const Ids ids = args.bags ? list_members(args.ids, *args.bags, members_in(workspace, plan.members), stream) : args.ids;
+  if (plan.grouping == Grouping::kRankSort) return rank_sort(plan.sort, ids, workspace, stream);
+  if (plan.grouping == Grouping::kCubRadixSort) return cub_radix_sort(plan.sort, ids, workspace, stream);
+  return grid_radix_sort(plan.sort, ids, workspace, stream);
+}
+
+void sum_levels(const AccumulatePlan& plan, SortedList list, const AccumulateArgs& args,
+                void* workspace, cudaStream_t stream) {
+  for (const SumLevel& level : plan.levels) {
+    const Partials partials = partials_in(workspace, level.partials);
+    if (args.bags && !list.counts) {
+      sum_bag_runs(level, list.entries, members_in(workspace, plan.members), args, partials, stream);
+    } else {
+      sum_runs(level, list, args, partials, stream);
     }
-    case Grouping::kNothing:
-      break;
+    list = list_of(partials, args);
   }
-  return gradients(nullptr);
 }
 
 }  // namespace
 
 void launch_accumulate(const AccumulatePlan& plan, const AccumulateArgs& args, void* workspace,
                        cudaStream_t stream) {
-  const SortedList grouped = group(plan, args, workspace, stream);
-  zero_first_rows(args.table, plan.rows_zeroed_first, grouped.entries != nullptr, stream);
-
-  SortedList list = grouped;
-  for (const SumLevel& level : plan.levels) {
-    const Partials partials = partials_in(workspace, level.partials);
-    sum_runs(level, list, args, partials, stream);
-    list = list_of(partials, args);
+  if (plan.grouping == Grouping::kPrivateTables) {
+    const Partials partials = partials_in(workspace, plan.private_tables.partials);
+    sum_into_private_tables(plan.private_tables, args, partials, stream);
+    return sum_levels(plan, list_of(partials, args), args, workspace, stream);
   }
-  zero_missed_rows(args.table, plan.rows_zeroed_if_missed, grouped.entries, args.ids.count, stream);
+  const Entry* entries = sort(plan, args, workspace, stream);
+  zero_first_rows(args.table, plan.rows_zeroed_first, entries != nullptr, stream);
+  sum_levels(plan, {.entries = entries, .values = args.grad}, args, workspace, stream);
+  zero_missed_rows(args.table, plan.rows_zeroed_if_missed, entries, args.ids.count, stream);
+}
+
+SortedRows launch_count_rows(const AccumulatePlan& plan, const AccumulateArgs& args,
+                             void* workspace, cudaStream_t stream) {
+  Entry* entries = sort(plan, args, workspace, stream);
+  return {entries, count_rows(plan.row_count, entries, args.ids, workspace, stream)};
+}
+
+void launch_sum_counted_rows(const AccumulatePlan& plan, const AccumulateArgs& args, Entry* entries,
+                             int64_t* rows, void* workspace, cudaStream_t stream) {
+  rank_rows(plan.row_count, entries, args.ids, rows, workspace, stream);
+  sum_levels(plan, {.entries = entries, .values = args.grad}, args, workspace, stream);
 }
 
 }  // namespace gpuops::embedding

@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 }  // namespace
 
-const Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
+Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
                             cudaStream_t stream) {
   launch(list_entries_kernel, {ceil_div(ids.count, kIdsPerBlock), kBlockThreads}, stream, ids,
          buffer_at<Entry>(workspace, plan.entries_offset));
@@ -39,7 +39,7 @@ const Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspac
   check_cuda(cub::DeviceRadixSort::SortKeys(buffer_at<char>(workspace, plan.scratch_offset),
                                             scratch_bytes, entries, ids.count, kFirstRowBit,
                                             kFirstRowBit + plan.row_bits, stream));
-  return reinterpret_cast<const Entry*>(entries.Current());
+  return reinterpret_cast<Entry*>(entries.Current());
 }
 
 }  // namespace gpuops::embedding

@@ -255,7 +255,7 @@ __global__ void __launch_bounds__(kRadixThreads)
 
 }  // namespace
 
-const Entry* grid_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
+Entry* grid_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
                              cudaStream_t stream) {
   Entry* first = buffer_at<Entry>(workspace, plan.entries_offset);
   Entry* second = buffer_at<Entry>(workspace, plan.spare_entries_offset);

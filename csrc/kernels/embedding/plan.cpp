@@ -13,41 +13,6 @@ namespace {
 constexpr int64_t kEntryBytes = sizeof(Entry);
 constexpr int64_t kCountBytes = sizeof(uint32_t);
 
-int at_most(int64_t value, int limit) { return static_cast<int>(std::min<int64_t>(value, limit)); }
-
-int vector_capacity(Dtype dtype) { return kMaxVectorBytes / size_of(dtype); }
-
-// `counts` is the OR of every element count that the vector must divide.
-int largest_vector(const void* data, Dtype dtype, int64_t column_stride, int64_t counts) {
-  if (column_stride != 1) return 1;
-  const uint64_t start = reinterpret_cast<uintptr_t>(data) / size_of(dtype);
-  return 1 << std::countr_zero(start | counts | kMaxVectorBytes);
-}
-
-int vector_limit(const TableView& table) {
-  return largest_vector(table.data, table.dtype, table.column_stride,
-                        table.width | table.row_stride);
-}
-
-int vector_limit(const GradView& grad, int64_t width) {
-  int64_t counts = width;
-  for (int dim = 0; dim < grad.rows.rank; ++dim) counts |= grad.rows.dims[dim].stride;
-  return largest_vector(grad.data, grad.dtype, grad.column_stride, counts);
-}
-
-// Cuts a row into equal tiles of at most `max_lanes` vectors, and fills the block with teams.
-Teams teams_over(int64_t width, int vector, int max_lanes, int threads, int max_teams) {
-  const int64_t vectors = width / vector;
-  const int64_t tiles = ceil_div(vectors, max_lanes);
-  // An even count keeps tiles of 16-byte vectors on 32-byte sectors.
-  const int lanes =
-      at_most(tiles == 1 ? vectors : round_up(ceil_div(vectors, tiles), 2), max_lanes);
-  return {.vector = vector,
-          .lanes = lanes,
-          .teams = std::min(threads / lanes, max_teams),
-          .column_tiles = ceil_div(vectors, lanes)};
-}
-
 class AccumulatePlanner {
  public:
   AccumulatePlanner(const AccumulateProblem& problem, const DeviceLimits& limits)
@@ -59,14 +24,17 @@ class AccumulatePlanner {
       plan.private_tables = plan_private_tables();
       plan.levels.push_back(plan_private_tables_merge(plan.private_tables));
     } else if (plan.grouping != Grouping::kNothing) {
+      if (problem_.bags) plan.members = reserve_members(workspace_, problem_.ids, *problem_.bags);
       plan.sort = plan_sort(plan.grouping);
+      if (problem_.is_sparse) plan.row_count = reserve_row_count();
       plan.levels.push_back(plan_gradient_level());
     }
     while (!plan.levels.empty() && plan.levels.back().partials.size > 0) {
       plan.levels.push_back(plan_partials_level(plan.levels.back().partials.size));
     }
     // Private tables have a sum for every row, so they leave none to zero.
-    if (problem_.write == Write::kOverwrite && plan.grouping != Grouping::kPrivateTables) {
+    if (problem_.write == Write::kOverwrite && !problem_.is_sparse &&
+        plan.grouping != Grouping::kPrivateTables) {
       plan.rows_zeroed_first = rows_to_zero_first(plan);
       plan.rows_zeroed_if_missed = problem_.num_rows - plan.rows_zeroed_first;
     }
@@ -86,6 +54,7 @@ class AccumulatePlanner {
   }
 
   [[nodiscard]] bool private_tables_pay() const {
+    if (problem_.bags || problem_.is_sparse) return false;
     const int64_t rows = problem_.num_rows;
     if (rows == 0 || rows > kPrivateMaxRows || problem_.ids < rows * kPrivateMinIdsPerRow)
       return false;
@@ -113,6 +82,14 @@ class AccumulatePlanner {
     sort.spare_entries_offset = workspace_.reserve(problem_.ids * kEntryBytes);
     sort.scratch_offset = workspace_.reserve(sort.scratch_bytes);
     return sort;
+  }
+
+  RowCountLayout reserve_row_count() {
+    // CUB's scan asks for 8 bytes for each tile of over a thousand entries.
+    const int64_t scratch_bytes = problem_.ids / 64 + (4 << 10);
+    return {.counts_offset = workspace_.reserve(problem_.ids * kCountBytes),
+            .scratch_offset = workspace_.reserve(scratch_bytes),
+            .scratch_bytes = scratch_bytes};
   }
 
   PrivateTablesPlan plan_private_tables() {
@@ -234,8 +211,10 @@ AccumulateProblem problem_of(const AccumulateArgs& args) {
           .table_dtype = table.dtype,
           .vector_limit = std::min(vector_limit(table), vector_limit(args.grad, table.width)),
           .write = args.update.write,
-          .may_skip = args.ids.may_skip(),
-          .presorted = args.presorted};
+          .may_skip = args.ids.may_skip() || (args.bags != nullptr && args.bags->may_leave_ids()),
+          .presorted = args.presorted,
+          .is_sparse = args.is_sparse,
+          .bags = args.bags != nullptr ? std::optional<int64_t>(args.bags->count) : std::nullopt};
 }
 
 AccumulatePlan plan_accumulate(const AccumulateProblem& problem, const DeviceLimits& limits) {

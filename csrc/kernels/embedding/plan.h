@@ -2,21 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "kernels/common/device_limits.h"
+#include "kernels/embedding/bag_plan.h"
+#include "kernels/embedding/teams.h"
 #include "kernels/embedding/views.h"
 
 namespace gpuops::embedding {
-
-// How a block is laid over rows: `teams` teams of `lanes` threads. A team takes one row at a time
-// and a lane `vector` adjacent columns of it. Wider rows are cut into tiles, each with its blocks.
-struct Teams {
-  int vector;
-  int lanes;
-  int teams;
-  int64_t column_tiles;
-};
 
 struct LookupPlan {
   Teams teams;
@@ -36,6 +30,8 @@ struct AccumulateProblem {
   Write write;
   bool may_skip = false;  // some ids may be padding or outside the shard
   bool presorted = false;
+  bool is_sparse = false;       // only the rows that are hit are written, one after another
+  std::optional<int64_t> bags;  // how many, if the gradients are those of bags
 };
 
 AccumulateProblem problem_of(const AccumulateArgs& args);
@@ -87,9 +83,18 @@ struct SumLevel {
   PartialsLayout partials;  // each tile's first and last runs; empty when no run crosses tiles
 };
 
+// Where in the workspace the distinct rows of a sorted list are counted.
+struct RowCountLayout {
+  int64_t counts_offset = 0;  // for each entry, the distinct rows up to it
+  int64_t scratch_offset = 0;
+  int64_t scratch_bytes = 0;
+};
+
 struct AccumulatePlan {
   Grouping grouping = Grouping::kNothing;
+  MembersLayout members;
   SortPlan sort;
+  RowCountLayout row_count;
   PrivateTablesPlan private_tables;
   std::vector<SumLevel> levels;  // each sums the partials of the one before
   // Of an overwritten table, the first rows are all zeroed while the sort runs. Of the rest, only

@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kRankSortThreads)
 
 }  // namespace
 
-const Entry* rank_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream) {
+Entry* rank_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream) {
   Entry* sorted = buffer_at<Entry>(workspace, plan.entries_offset);
   launch(rank_sort_kernel, {ceil_div(ids.count, kWarpSize), kRankSortThreads}, stream, ids, sorted);
   return sorted;

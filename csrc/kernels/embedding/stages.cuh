@@ -19,13 +19,25 @@ struct SortedList {
   GradView values;
 };
 
+// The ids of bags, one by one.
+struct Members {
+  int64_t* rows;    // num_rows for an id that adds nothing
+  uint32_t* bags;   // the bag of each id that does
+  uint32_t* sizes;  // kMean only: for each bag, how many of its ids do
+};
+
+Members members_in(void* workspace, const MembersLayout& layout);
+
+// Checks the offsets and the ids. Returns the members' rows as ids to sort.
+Ids list_members(const Ids& ids, const Bags& bags, const Members& members, cudaStream_t stream);
+
 // Each of these four checks the ids and returns their entries, sorted by row and then position.
-const Entry* list_presorted(const SortPlan& plan, const AccumulateArgs& args, void* workspace,
+Entry* list_presorted(const SortPlan& plan, const AccumulateArgs& args, void* workspace,
                             cudaStream_t stream);
-const Entry* rank_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream);
-const Entry* grid_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
+Entry* rank_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream);
+Entry* grid_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
                              cudaStream_t stream);
-const Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
+Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
                             cudaStream_t stream);
 
 void sum_into_private_tables(const PrivateTablesPlan& plan, const AccumulateArgs& args,
@@ -33,6 +45,18 @@ void sum_into_private_tables(const PrivateTablesPlan& plan, const AccumulateArgs
 
 void sum_runs(const SumLevel& level, const SortedList& list, const AccumulateArgs& call,
               const Partials& partials, cudaStream_t stream);
+
+// The first level, for the gradients of bags.
+void sum_bag_runs(const SumLevel& level, const Entry* entries, const Members& members,
+                  const AccumulateArgs& call, const Partials& partials, cudaStream_t stream);
+
+// Returns the address of the number of distinct rows.
+const uint32_t* count_rows(const RowCountLayout& layout, const Entry* entries, const Ids& ids,
+                           void* workspace, cudaStream_t stream);
+
+// Gives each entry its row's rank among the distinct rows, which it lists in `rows`.
+void rank_rows(const RowCountLayout& layout, Entry* entries, const Ids& ids, int64_t* rows,
+               void* workspace, cudaStream_t stream);
 
 // `beside_sort` lets it overlap the kernel before it, which must leave the table alone.
 void zero_first_rows(const TableView& table, int64_t rows, bool beside_sort, cudaStream_t stream);

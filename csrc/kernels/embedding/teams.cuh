@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/embedding/plan.h"
+#include "kernels/embedding/teams.h"
 
 namespace gpuops::embedding {
 

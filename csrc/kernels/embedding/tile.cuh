@@ -6,15 +6,9 @@
 
 namespace gpuops::embedding {
 
-// An entry, ready for the inner loop. A row of num_rows marks one with nothing to add.
-struct alignas(16) Slot {
-  const char* values;
-  uint32_t row;
-  uint32_t count;
-};
-
 // Each chunk's slots are followed by a copy of the next one in the tile, or of their last at its
 // end. That shows whether a chunk's last run goes on, and puts the teams on different banks.
+template <typename Slot>
 struct Tile {
   Slot* slots;
   int chunk;
@@ -28,36 +22,40 @@ struct Tile {
   __device__ uint32_t row_after(int team) const { return chunk_of(team)[chunk].row; }
 };
 
-inline size_t shared_bytes_of(const SumLevel& level) {
+template <typename Slot>
+size_t shared_bytes_of(const SumLevel& level) {
   return sizeof(Slot) * level.teams.teams * (level.chunk + 1);
 }
 
-template <typename In>
-__device__ Tile stage_tile(const SumLevel& level, const SortedList& list, uint32_t num_rows,
-                           const TeamThread& thread) {
+// A slot with a row of num_rows has nothing to add.
+template <typename Source, typename Slot = typename Source::Slot>
+__device__ Tile<Slot> stage_tile(const SumLevel& level, const Entry* entries, const Source& source,
+                                 uint32_t num_rows, const TeamThread& thread) {
   constexpr int kBatch = 4;
-  extern __shared__ Slot slots[];
-  const Tile tile{slots, level.chunk};
+  extern __shared__ uint4 shared_words[];
+  const Tile<Slot> tile{reinterpret_cast<Slot*>(shared_words), level.chunk};
   const int capacity = level.chunk * level.teams.teams;
   const int64_t begin = int64_t{thread.row_tile} * level.tile;
   const int size = min(int64_t{level.tile}, level.size - begin);
 #pragma unroll 1
   for (int first = thread.rank; first < capacity; first += kBatch * thread.block_size) {
     Entry loaded[kBatch];
-    uint32_t loaded_counts[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       const int at = first + i * thread.block_size;
-      loaded[i] = at < size ? list.entries[begin + at] : Entry{0, num_rows};
-      loaded_counts[i] = at < size && list.counts ? list.counts[begin + at] : 1;
+      loaded[i] = at < size ? entries[begin + at] : Entry{0, num_rows};
+    }
+    Slot slots[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      const int at = first + i * thread.block_size;
+      slots[i] = source.slot_of(loaded[i], min(at, size - 1) + begin, num_rows);
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       const unsigned at = first + i * thread.block_size;
       if (at >= capacity) break;
-      const In* row =
-          static_cast<const In*>(list.values.data) + list.values.rows.offset_of(loaded[i].position);
-      const Slot slot{reinterpret_cast<const char*>(row), loaded[i].row, loaded_counts[i]};
+      const Slot slot = slots[i];
       const unsigned team = at / tile.chunk;
       Slot* place = tile.slots + at + team;
       place[0] = slot;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/common/alignment.h"
 #include "kernels/common/integer_math.h"
 #include "kernels/reduce/tuning.h"
 
@@ -38,13 +39,14 @@ void share_out_pieces(Plan& plan, int64_t pieces, const Problem& problem) {
 }
 
 int aligned_column_vector(const Shape& shape, const Problem& problem) {
-  const int element_bytes = size_of(problem.dtype);
-  const int vector =
-      columns_vector(element_bytes, is_floating(problem.dtype), problem.op == Op::kLogSumExp);
-  auto counts = static_cast<int64_t>(problem.address / element_bytes) | shape.kept.dims[0].size;
-  for (int dim = 1; dim < shape.kept.rank; ++dim) counts |= shape.kept.dims[dim].stride;
-  for (int dim = 0; dim < shape.reduced.rank; ++dim) counts |= shape.reduced.dims[dim].stride;
-  return shape.kept.dims[0].stride == 1 && counts % vector == 0 ? vector : 1;
+  const int vector = columns_vector(size_of(problem.dtype), is_floating(problem.dtype),
+                                    problem.op == Op::kLogSumExp);
+  const int aligned = Alignment(problem.address, problem.dtype)
+                          .along(shape.kept.dims[0].size, shape.kept.dims[0].stride)
+                          .stepping(shape.kept, 1)
+                          .stepping(shape.reduced)
+                          .elements();
+  return aligned >= vector ? vector : 1;
 }
 
 // How the rows are cut: `teams` chunks for each block, each of `batches` batches.
@@ -60,7 +62,7 @@ RowCut cut_rows(const Plan& plan, int64_t groups, int64_t batches, int64_t asked
   const int vector = plan.columns.vector;
   const int64_t wave = int64_t{limits.sm_count} * kColumnsWaveBlocksPerSm * kBlockThreads;
   // Where the outputs alone fill the GPU, teams would only share a short column out unevenly.
-  if (groups >= kUncutWaves * wave && batches <= kMaxUncutBatches && asked_splits <= 1) {
+  if (groups >= wave && batches <= kMaxUncutBatches && asked_splits <= 1) {
     return {1, power_of_two_above(batches), 1};
   }
 

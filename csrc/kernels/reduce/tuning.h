@@ -80,8 +80,7 @@ constexpr int64_t columns_max_chunk(int vector, int spread) {
   if (vector > 1) return 32;
   return spread > 1 ? 8 : 1;
 }
-// With this many waves of outputs, a thread takes a column of up to this many batches whole.
-inline constexpr int kUncutWaves = 1;
+// Where the outputs fill a wave, a thread takes a column of up to this many batches whole.
 inline constexpr int kMaxUncutBatches = 32;
 // A cache line of each row at least. Blocks that take many batches do better with two.
 inline constexpr int kMinVectorLanes = 8;

@@ -1,0 +1,69 @@
+#include "kernels/common/launch.cuh"
+#include "kernels/embedding/read_bags.cuh"
+#include "kernels/embedding/read_ids.cuh"
+#include "kernels/embedding/stages.cuh"
+#include "kernels/embedding/tuning.h"
+
+namespace gpuops::embedding {
+namespace {
+
+constexpr int kMembersPerBlock = kBlockThreads * kMembersPerThread;
+
+// A block owns a range of the ids, so long bags cost no more than short ones. It finds the bags at
+// both ends of the range, which leaves each id a short search. It also checks a range of the bags.
+__global__ void __launch_bounds__(kBlockThreads)
+    list_members_kernel(const __grid_constant__ Ids ids, const __grid_constant__ Bags bags,
+                        const Members members) {
+  __shared__ uint32_t edge_bags[2];
+  const uint32_t begin = blockIdx.x * kMembersPerBlock;
+  const uint32_t first = begin + threadIdx.x;
+  const auto end = static_cast<uint32_t>(max(min(end_of_bags(bags, ids.count), int64_t{ids.count}), int64_t{0}));
+  uint32_t rows[kMembersPerThread];
+  read_rows(ids, first, kBlockThreads, end, rows);
+  if (threadIdx.x < 2 && begin < end) {
+    const uint32_t position = min(begin + threadIdx.x * (kMembersPerBlock - 1), end - 1);
+    edge_bags[threadIdx.x] = bag_at(bags, position, 0, bags.count - 1);
+  }
+  for (uint32_t bag = first; bag < min(begin + kMembersPerBlock, bags.count); bag += kBlockThreads) {
+    span_of(bags, bag, ids.count);
+  }
+  __syncthreads();
+
+#pragma unroll
+  for (int i = 0; i < kMembersPerThread; ++i) {
+    const uint32_t position = first + i * kBlockThreads;
+    const bool adds = rows[i] < ids.num_rows;
+    const uint32_t bag = adds ? bag_at(bags, position, edge_bags[0], edge_bags[1]) : bags.count;
+    if (position < ids.count) {
+      members.rows[position] = rows[i];
+      members.bags[position] = bag;
+    }
+    if (bags.mode != BagMode::kMean) continue;
+    const uint32_t peers = __match_any_sync(~0U, bag);
+    const bool is_last_peer = peers >> threadIdx.x % kWarpSize == 1;
+    if (adds && is_last_peer) atomicAdd(members.sizes + bag, __popc(peers));
+  }
+}
+
+}  // namespace
+
+Members members_in(void* workspace, const MembersLayout& layout) {
+  return {.rows = buffer_at<int64_t>(workspace, layout.rows_offset),
+          .bags = buffer_at<uint32_t>(workspace, layout.bags_offset),
+          .sizes = buffer_at<uint32_t>(workspace, layout.sizes_offset)};
+}
+
+Ids list_members(const Ids& ids, const Bags& bags, const Members& members, cudaStream_t stream) {
+  if (bags.mode == BagMode::kMean) {
+    check_cuda(cudaMemsetAsync(members.sizes, 0, bags.count * sizeof(uint32_t), stream));
+  }
+  launch(list_members_kernel,
+         {ceil_div(std::max(ids.count, bags.count), kMembersPerBlock), kBlockThreads}, stream, ids,
+         bags, members);
+  return {.values = {.data = members.rows, .layout = StridedLayout::linear(1)},
+          .count = ids.count,
+          .num_rows = ids.num_rows,
+          .is_shard = true};
+}
+
+}  // namespace gpuops::embedding

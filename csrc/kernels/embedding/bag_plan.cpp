@@ -1,0 +1,45 @@
+#include "kernels/embedding/bag_plan.h"
+
+#include "kernels/embedding/tuning.h"
+
+namespace gpuops::embedding {
+
+PoolPlan plan_pool(const PoolArgs& args) {
+  const TableView& table = args.table;
+  const int vector = std::min(vector_limit(table), vector_capacity(table.dtype));
+  PoolPlan plan{.teams = teams_over(table.width, vector, kMaxLanes, kPoolThreads, kPoolThreads)};
+
+  const int64_t longest = args.bags.offsets.data != nullptr ? args.ids.count : args.bags.length;
+  for (int64_t partials = longest / kBagChunk; partials > 1; partials /= kBagFanIn) ++plan.merges;
+  if (plan.merges == 0) return plan;
+
+  plan.windows = ceil_div(args.ids.count, kBagChunk);
+  const int thread_bytes =
+      pool_bytes(vector, size_of(accumulator_of(table.dtype)), args.bags.mode == BagMode::kMax);
+  WorkspaceLayout workspace;
+  plan.owners_offset = workspace.reserve(plan.windows * int64_t{sizeof(uint32_t)});
+  plan.partials_offset = workspace.reserve(plan.windows * (table.width / vector) * thread_bytes);
+  plan.workspace_bytes = workspace.bytes();
+  return plan;
+}
+
+MembersLayout reserve_members(WorkspaceLayout& workspace, int64_t ids, int64_t bags) {
+  return {.rows_offset = workspace.reserve(ids * int64_t{sizeof(int64_t)}),
+          .bags_offset = workspace.reserve(ids * int64_t{sizeof(uint32_t)}),
+          .sizes_offset = workspace.reserve(bags * int64_t{sizeof(uint32_t)})};
+}
+
+BagDotsPlan plan_bag_dots(const BagDotsArgs& args) {
+  const TableView& table = args.table;
+  const int vector = std::min(
+      {vector_limit(table), vector_limit(args.grad, table.width), vector_capacity(table.dtype)});
+  const int lanes = at_most(power_of_two_above(table.width / vector), kWarpSize);
+  WorkspaceLayout workspace;
+  return {.vector = vector,
+          .lanes = lanes,
+          .blocks = ceil_div(args.ids.count, int64_t{kBlockThreads / lanes} * kMembersPerThread),
+          .members = reserve_members(workspace, args.ids.count, args.bags.count),
+          .workspace_bytes = workspace.bytes()};
+}
+
+}  // namespace gpuops::embedding
