@@ -27,21 +27,7 @@ def test_one_compilation_serves_any_size(device, calls):
         assert_trains_like_eager(calls, compiled, calls.arguments(device, LARGE, training=True))
 
 
-# The package stores a custom operator's dtype by torch.export's numbering, and its runtime reads
-# that as ATen's: float16 arrives as float32, float32 as float64 and float64 as complex32.
-garbles_dtypes = pytest.mark.xfail(
-    torch.__version__ < (2, 16),
-    reason="AOTInductor passes a custom operator the wrong dtype",
-    raises=AssertionError,
-    strict=torch.__version__ < (2, 12),  # The releases between are untested.
-)
-
-
-@pytest.mark.parametrize(
-    "with_dtype", [False, pytest.param(True, marks=garbles_dtypes)], ids=["plain", "with_dtype"]
-)
-def test_aoti_package_serves_any_size(device, with_dtype, tmp_path):
-    calls = Calls(*(each for each in all_examples() if each.passes_a_dtype == with_dtype))
+def test_aoti_package_serves_any_size(device, calls, tmp_path):
     loaded = torch._inductor.aoti_load_package(aoti_package(calls.export(device), device, tmp_path))
     for sizes in (SMALL, LARGE):
         calls.assert_matched_by(loaded, calls.arguments(device, sizes))
