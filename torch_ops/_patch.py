@@ -6,6 +6,7 @@ Only a module's class changes, so its parameters, hooks and every reference to i
 import dis
 import inspect
 import itertools
+import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, MethodType
 from typing import Any, SupportsIndex
@@ -13,37 +14,54 @@ from typing import Any, SupportsIndex
 import torch
 from torch import Tensor
 from torch.nn import Embedding as StockEmbedding
+from torch.nn import EmbeddingBag as StockEmbeddingBag
 from torch.nn import Module, Parameter
 from torch.nn.utils import parametrize
 
-from torch_ops.nn import Embedding
+from torch_ops.nn import Embedding, EmbeddingBag
+from torch_ops.nn._accumulate_into import check_option
 
-_REPLACEMENTS: dict[type[Module], type[Module]] = {StockEmbedding: Embedding}
+_REPLACEMENTS: dict[type[Module], type[Module]] = {
+    StockEmbedding: Embedding,
+    StockEmbeddingBag: EmbeddingBag,
+}
 _SUPPORTED_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _INTERCEPTORS = frozenset({"__torch_function__", "__torch_dispatch__"})
 _patched_subclasses: dict[type[Module], type[Module]] = {}
 
 
-def patch(model: Module) -> list[str]:
+def patch(model: Module, accumulate_into: str | None = None) -> list[str]:
     """Make the embeddings in `model` run on gpuops, and return the names of those that changed.
 
     Parameters, tied weights, hooks and a subclass's own behaviour are kept. A module whose
     lookup would stay PyTorch's, such as a subclass that calls `F.embedding` itself, is left alone.
     Names are those of `model.named_modules()`, so `model` itself is "".
+
+    `accumulate_into`, unless None, is set on every gpuops embedding in the model. That counts as
+    a change for one that ran on gpuops already.
     """
-    return _convert(model, _class_after_patch)
+    check_option(accumulate_into)
+    changed = _convert(model, _class_after_patch)
+    if accumulate_into is not None:
+        changed |= _set_accumulate_into(model, accumulate_into)
+    return [name for name, _ in model.named_modules() if name in changed]
 
 
 def unpatch(model: Module) -> list[str]:
     """Put the embeddings in `model` back on PyTorch, and return the names of those that changed.
 
-    Modules that were built as `torch_ops.nn.Embedding` are converted too, so that the model
-    can be saved for a machine without this library.
+    Modules that were built from `torch_ops.nn` are converted too, so that the model can be saved
+    for a machine without this library.
     """
-    return _convert(model, _class_after_unpatch)
+    changed = _convert(model, _class_after_unpatch)
+    for module in changed.values():
+        vars(module).pop("accumulate_into", None)
+    return list(changed)
 
 
-def _convert(model: Module, new_class_of: Callable[[Module], type[Module] | None]) -> list[str]:
+def _convert(
+    model: Module, new_class_of: Callable[[Module], type[Module] | None]
+) -> dict[str, Module]:
     if not isinstance(model, Module):
         raise TypeError(f"model must be a torch.nn.Module, but got {type(model).__name__}")
     # Choose every class first, so that a failure leaves the model as it was.
@@ -54,7 +72,19 @@ def _convert(model: Module, new_class_of: Callable[[Module], type[Module] | None
     ]
     for _, module, new_class in changes:
         _set_class(module, new_class)
-    return [name for name, _, _ in changes]
+    return {name: module for name, module, _ in changes}
+
+
+def _set_accumulate_into(model: Module, accumulate_into: str) -> dict[str, Module]:
+    changed: dict[str, Module] = {}
+    for name, module in model.named_modules():
+        if (
+            isinstance(module, Embedding | EmbeddingBag)
+            and module.accumulate_into != accumulate_into
+        ):
+            module.accumulate_into = accumulate_into
+            changed[name] = module
+    return changed
 
 
 def _class_after_patch(module: Module) -> type[Module] | None:
@@ -105,11 +135,19 @@ def _has_supported_parameters(module: Module) -> bool:
     if parametrize.is_parametrized(module, "weight"):
         originals = module.get_submodule("parametrizations.weight")
         tensors += [*originals.parameters(recurse=False), *originals.buffers(recurse=False)]
-    return all(tensor.dtype in _SUPPORTED_DTYPES and _is_plain(tensor) for tensor in tensors)
+    shards = map(_local_shard, tensors)
+    return all(shard.dtype in _SUPPORTED_DTYPES and _is_plain(shard) for shard in shards)
+
+
+def _local_shard(tensor: Tensor) -> Tensor:
+    # Importing DTensor is slow, and a model that holds one has imported it.
+    dtensor = getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", None)
+    shard: Tensor = tensor._local_tensor if type(tensor) is dtensor else tensor  # type: ignore[attr-defined]
+    return shard
 
 
 def _is_plain(tensor: Tensor) -> bool:
-    # Quantised and distributed tensors intercept PyTorch's operators one by one, and not ours.
+    # Quantised tensors and their like intercept PyTorch's operators one by one, and not ours.
     own_classes = (cls for cls in type(tensor).__mro__ if cls not in Parameter.__mro__)
     return all(_INTERCEPTORS.isdisjoint(vars(cls)) for cls in own_classes)
 

@@ -1,20 +1,71 @@
 """`torch.nn.Embedding` on the gpuops lookup and backward."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
+
+from torch_ops.nn._accumulate_into import check_option, describe_option, mark_backward
+from torch_ops.nn._padding import padding_row
 
 
 class Embedding(torch.nn.Embedding):
     """A `torch.nn.Embedding` with a faster, reproducible backward.
 
-    The arguments, attributes and state dict are those of `torch.nn.Embedding`.
+    The arguments, attributes and state dict are those of `torch.nn.Embedding`. With
+    `accumulate_into="grad"` or `"main_grad"`, a backward adds straight into that attribute of the
+    weight and touches only the rows that were looked up.
     """
 
-    # No state of its own: `patch` converts a module by changing only its class.
+    # A default on the class, since `patch` and old pickles bypass the constructor.
+    accumulate_into: str | None = None
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        device: torch.types.Device = None,
+        dtype: torch.dtype | None = None,
+        *,
+        accumulate_into: str | None = None,
+    ) -> None:
+        check_option(accumulate_into)
+        super().__init__(
+            num_embeddings,
+            embedding_dim,
+            padding_idx=padding_idx,
+            max_norm=max_norm,
+            norm_type=norm_type,
+            scale_grad_by_freq=scale_grad_by_freq,
+            sparse=sparse,
+            _weight=_weight,
+            _freeze=_freeze,
+            device=device,
+            dtype=dtype,
+        )
+        self.accumulate_into = accumulate_into
+
+    @classmethod
+    def from_pretrained(
+        cls, *args: Any, accumulate_into: str | None = None, **kwargs: Any
+    ) -> "Embedding":
+        """`torch.nn.Embedding.from_pretrained`, which also takes `accumulate_into`."""
+        check_option(accumulate_into)
+        module: Embedding = super().from_pretrained(*args, **kwargs)
+        if accumulate_into is not None:
+            module.accumulate_into = accumulate_into
+        return module
 
     def forward(self, input: Tensor) -> Tensor:
         weight = self.weight  # Read once: a parametrization computes it on every access.
-        padding_row = _padding_row(self.padding_idx, weight)
+        padding = padding_row("Embedding", self.padding_idx, weight)
         if self.max_norm is not None:
             torch.embedding_renorm_(
                 weight.detach(), input.contiguous(), float(self.max_norm), float(self.norm_type)
@@ -23,25 +74,16 @@ class Embedding(torch.nn.Embedding):
             rows: Tensor = torch.ops.gpuops.embedding(
                 weight,
                 input,
-                padding_row,
+                padding,
                 scale_grad_by_freq=self.scale_grad_by_freq,
                 sparse=self.sparse,
             )
         else:  # Parsing the keywords would add about a tenth to a small lookup.
-            rows = torch.ops.gpuops.embedding(weight, input, padding_row)
+            rows = torch.ops.gpuops.embedding(weight, input, padding)
+        if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript compiles both sides of `and`)
+            if self.accumulate_into is not None:
+                mark_backward(rows, weight, self.accumulate_into)
         return rows
 
-
-def _padding_row(padding_idx: int | None, weight: Tensor) -> int | None:
-    """Count a negative `padding_idx` from the end, since the operator refuses one.
-
-    The constructor does this too, but the attribute may be assigned afterwards.
-    """
-    if padding_idx is None or padding_idx >= 0:
-        return padding_idx
-    num_rows = weight.size(0)
-    if padding_idx < -num_rows:
-        raise IndexError(
-            f"Embedding: padding_idx is {padding_idx}, but must be in [{-num_rows}, {num_rows})"
-        )
-    return num_rows + padding_idx
+    def extra_repr(self) -> str:
+        return super().extra_repr() + describe_option(self.accumulate_into)
