@@ -1,0 +1,1 @@
+"""Programs that use gpuops: `python -m examples.NAME --help`."""
