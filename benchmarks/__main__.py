@@ -103,23 +103,26 @@ def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Re
 
 
 def _draw_charts(results: Results, folder: Path, suffix: str) -> None:
-    """One file for each family, and another for its sweeps."""
+    """One file for each family, and others for its sweeps and its phases."""
     charts: dict[str, list[SuiteResult]] = {}
     for suite in results.suites:
         if suite.charted and any(ratio(case, [EAGER]) for case in suite.cases):
             stem = f"{suite.family}-sweeps" if suite.swept else suite.family
             charts.setdefault(stem, []).append(suite)
+        if suite.breakdowns:
+            charts.setdefault(f"{suite.family}-phases", []).append(suite)
     if not charts:
         return
     if importlib.util.find_spec("matplotlib") is None:
         print("No charts: install matplotlib, then draw them with --load.", file=sys.stderr)
         return
-    from benchmarks.chart import draw_speedups, draw_sweeps  # Here, as matplotlib is optional.
+    from benchmarks import chart  # Here, as matplotlib is optional.
 
     folder.mkdir(parents=True, exist_ok=True)
+    painters = {"": chart.draw_speedups, "sweeps": chart.draw_sweeps, "phases": chart.draw_phases}
     for stem, suites in charts.items():
         path = folder / f"{stem}.{suffix}"
-        draw = draw_sweeps if suites[0].swept else draw_speedups
+        draw = painters[stem.partition("-")[2]]
         draw(results, suites).savefig(path, dpi=130)
         print(f"Wrote {path}", file=sys.stderr)
 

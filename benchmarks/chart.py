@@ -1,4 +1,4 @@
-"""The charts: speed relative to eager PyTorch, and sweeps. Each has a panel for each suite."""
+"""The charts: speed relative to eager PyTorch, sweeps and phases, with a panel for each suite."""
 
 import itertools
 import math
@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
-from benchmarks.results import Results, SuiteResult
+from benchmarks.results import CaseResult, Results, SuiteResult
 from benchmarks.scores import geometric_mean, ratio, share_of_floor
 from benchmarks.suite import EAGER, OURS
 
@@ -18,6 +18,7 @@ OUR_COLOUR = "#0b62c4"
 FLOOR = "memory floor"
 # Colour and marker. The shapes tell peers apart where the colours do not.
 PEER_STYLES = (("#e08a00", "^"), ("#2a9d78", "s"), ("#b3599b", "D"), ("#7a6a58", "v"))
+PHASE_COLOURS = ("#7fb2e8", "0.8", OUR_COLOUR, "#e08a00")
 
 
 def draw_speedups(results: Results, suites: Sequence[SuiteResult]) -> Figure:
@@ -58,6 +59,31 @@ def draw_sweeps(results: Results, suites: Sequence[SuiteResult]) -> Figure:
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
     return figure
+
+
+def draw_phases(results: Results, suites: Sequence[SuiteResult]) -> Figure:
+    """Where a call's time goes: a panel for each case, and a stacked bar for each contender."""
+    panels = [(suite, case) for suite in suites for case in suite.cases if case.phases_us]
+    figure = Figure(figsize=(9, 1.4 * len(panels) + 0.8), layout="constrained")
+    for position, (suite, case) in enumerate(panels, start=1):
+        axes = figure.add_subplot(len(panels), 1, position)
+        _draw_stacks(axes, case)
+        axes.set_title(f"{suite.title}: {case.name}", fontsize=10)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda us, _: f"{us / 1e3:g} ms"))
+        _lighten(axes)
+    figure.suptitle(f"Where the time goes ({results.setting})", fontsize=11)
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
+    return figure
+
+
+def _draw_stacks(axes: Axes, case: CaseResult) -> None:
+    names, calls = list(case.phases_us), list(case.phases_us.values())
+    ends = [0.0] * len(calls)
+    for phase, colour in zip(calls[0], itertools.cycle(PHASE_COLOURS)):
+        times = [call[phase] for call in calls]
+        axes.barh(names, times, left=ends, height=0.7, color=colour, label=phase)
+        ends = [end + time for end, time in zip(ends, times, strict=True)]
 
 
 def _draw_lines(axes: Axes, suite: SuiteResult) -> None:

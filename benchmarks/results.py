@@ -16,6 +16,10 @@ class CaseResult:
     # By contender, why it has no figure.
     errors: dict[str, str] = field(default_factory=dict)
     floor_us: float | None = None
+    # By contender, the time of each phase of its call.
+    phases_us: dict[str, dict[str, float]] = field(default_factory=dict)
+    # What the check had to say.
+    note: str | None = None
 
 
 @dataclass
@@ -39,6 +43,15 @@ class SuiteResult:
         """Everything with a figure or an error, in the order of measuring."""
         names = (name for case in self.cases for name in (*case.figures, *case.errors))
         return list(dict.fromkeys(names))
+
+    @property
+    def breakdowns(self) -> dict[str, dict[str, float]]:
+        """The phases of every call that has them, under the names of its case and contender."""
+        return {
+            f"{case.name}, {contender}": phases
+            for case in self.cases
+            for contender, phases in case.phases_us.items()
+        }
 
 
 @dataclass

@@ -94,8 +94,11 @@ def _run_case(
         if selection.has_contender(contender):
             with _recording_failure(case, contender, device):
                 if contender == OURS:
-                    trial.check()
+                    case.note = trial.check()
                 case.figures[contender] = _measure(suite.metric, calls, device)
+                if contender in trial.phase_seconds:
+                    phases = trial.phase_seconds[contender]()
+                    case.phases_us[contender] = {phase: phases[phase] * 1e6 for phase in phases}
     case.figures.update(trial.limits)
     return case
 

@@ -31,7 +31,9 @@ def geometric_mean(values: Iterable[float | None]) -> float | None:
 def verdict(suite: SuiteResult, target: Target) -> str:
     """Whether the target is met. A run that lacks some cases says so."""
     ratios = {
-        case.name: value for case in suite.cases if (value := ratio(case, target.peers)) is not None
+        case.name: value
+        for case in suite.cases
+        if target.only_at in (None, case.name) and (value := ratio(case, target.peers)) is not None
     }
     if not ratios:
         return "not measured"
@@ -49,7 +51,7 @@ def verdict(suite: SuiteResult, target: Target) -> str:
         if len(short) > 1:
             evidence += f"; {len(short)} cases fall short"
     outcome = "met" if is_met else "MISSED"
-    if len(ratios) < suite.declared_cases:
+    if target.only_at is None and len(ratios) < suite.declared_cases:
         outcome += f" on {len(ratios)} of {suite.declared_cases} cases"
     return f"{outcome} ({evidence})"
 

@@ -44,6 +44,8 @@ class Target:
     ratio: float = 1.0
     # For EVERY_CASE: cases that also pass if they trail by at most this, in the metric's unit.
     allowances: Mapping[str, float] = field(default_factory=dict)
+    # The one case that is judged, if not all are.
+    only_at: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,14 @@ class Trial:
 
     # For each contender, one call per input set.
     contenders: Mapping[str, Sequence[Call]]
-    # Raises if our result is wrong. Runs before anything is measured.
-    check: Callable[[], None]
+    # Raises if our result is wrong. Runs before anything is measured. May return a note to print.
+    check: Callable[[], str | None]
     # The bytes that one call must move.
     floor_bytes: int | None = None
     # Stated figures, in the metric's unit, that targets can name as they name peers.
     limits: Mapping[str, float] = field(default_factory=dict)
+    # For contenders whose call has phases, what measures each of them.
+    phase_seconds: Mapping[str, Callable[[], Mapping[str, float]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

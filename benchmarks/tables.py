@@ -26,6 +26,8 @@ def _report(results: Results, table: Callable[[str, Sequence[Column]], str]) -> 
     for suite in results.suites:
         heading = f"{suite.title}: {suite.metric.value} in {suite.metric.unit}"
         blocks += [table(heading, _columns(suite)), "\n".join(_notes(suite))]
+        if suite.breakdowns:
+            blocks.append(table(f"{suite.title}: phases in µs", _phase_columns(suite)))
     return "\n\n".join(block for block in blocks if block)
 
 
@@ -54,6 +56,13 @@ def _columns(suite: SuiteResult) -> list[Column]:
     return columns if has_ratios and len(cases) > 1 else [column[:-1] for column in columns]
 
 
+def _phase_columns(suite: SuiteResult) -> list[Column]:
+    calls = suite.breakdowns.values()
+    return [["case", *suite.breakdowns]] + [
+        [phase, *(f"{call[phase]:.1f}" for call in calls)] for phase in next(iter(calls))
+    ]
+
+
 def _averaged(heading: str, values: Sequence[float | None], form: str) -> Column:
     return [heading, *(_cell(value, form) for value in (*values, geometric_mean(values)))]
 
@@ -71,7 +80,8 @@ def _notes(suite: SuiteResult) -> list[str]:
         for case in suite.cases
         for name, error in case.errors.items()
     ]
-    return verdicts + failures
+    checks = [f"- {case.name}: {case.note}" for case in suite.cases if case.note]
+    return verdicts + checks + failures
 
 
 def _describe(target: Target, metric: Metric) -> str:
@@ -79,7 +89,8 @@ def _describe(target: Target, metric: Metric) -> str:
     allowances = "".join(
         f", or {name} within {amount:g} {metric.unit}" for name, amount in target.allowances.items()
     )
-    return f"Target, {target.scope.value} at least {target.ratio:.3g}x against {peers}{allowances}"
+    scope = target.only_at or target.scope.value
+    return f"Target, {scope} at least {target.ratio:.3g}x against {peers}{allowances}"
 
 
 def _aligned_table(heading: str, columns: Sequence[Column]) -> str:

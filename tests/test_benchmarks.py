@@ -1,6 +1,7 @@
 """The benchmark's inputs, checks, arithmetic and reports. Its figures are not judged here."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -12,13 +13,18 @@ from benchmarks.families.embedding import contenders, traffic, trials
 from benchmarks.families.embedding.inputs import draw_ids, make_batch
 from benchmarks.families.embedding.reference import check_accumulated
 from benchmarks.families.embedding.workloads import Workload
+from benchmarks.families.training import bag_inputs, bag_reference, bags, micro_batches
+from benchmarks.families.training.bag_inputs import Pooling
+from benchmarks.families.training.dlrm import Recipe, training_step
 from benchmarks.results import CaseResult, Results, SuiteResult
 from benchmarks.runner import Selection, run
 from benchmarks.scores import verdict
 from benchmarks.suite import EAGER, OURS, Metric, Scope, Suite, Target, Trial
+from examples import dlrm
 
 CPU = torch.device("cpu")
 SMALL = Workload("small", 5000, 6, 1024, torch.float32, "half-padding", padding_idx=0)
+UNPADDED = replace(SMALL, draw="zipf", padding_idx=None)
 
 
 def ids_of(**changes):
@@ -105,6 +111,61 @@ def test_gpu_trials_also_run_on_the_cpu(set_up):
             calls[-1]()
 
 
+def test_bag_sizes_are_log_uniform_from_1_to_64():
+    offsets = bag_inputs.draw_offsets(300_000, torch.Generator().manual_seed(0))
+    sizes = offsets.diff(append=torch.tensor([300_000]))
+    assert (offsets[0], sizes.min(), sizes.max()) == (0, 1, 64)
+    assert (sizes < 8).float().mean() == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "pooling", [Pooling("mean"), Pooling("sum", weighted=True), Pooling("max")], ids=str
+)
+def test_bag_reference_accepts_pytorch_and_refuses_one_wrong_element(pooling):
+    inputs = bag_inputs.make_bags(UNPADDED, pooling, CPU)
+    inputs.table.round_()  # For ties between rows.
+    layer = bags.Layer(torch.nn.EmbeddingBag, inputs)
+    for check, result, row in [
+        (bag_reference.check_pooled, layer.forward(), 3),
+        (bag_reference.check_gradient, layer.step(), inputs.ids[0]),
+    ]:
+        check(result, inputs)
+        result[row, 5] += 1e-3
+        with pytest.raises(WrongResultError, match=rf"\[{row}, 5\]"):
+            check(result, inputs)
+
+
+@pytest.mark.parametrize(
+    "set_up",
+    [
+        micro_batches.backwards,
+        micro_batches.later_memory,
+        partial(bags.forward, Pooling("mean")),
+        partial(bags.step, Pooling("mean")),
+        partial(bags.step, Pooling("mean", sparse=True)),
+        partial(bags.step, Pooling("sum", weighted=True)),
+        partial(bags.step, Pooling("max")),
+    ],
+)
+def test_training_trials_run_at_a_small_size(set_up, device):
+    trial = set_up(UNPADDED, torch.device(device))
+    trial.check()
+    for calls in trial.contenders.values():
+        calls[-1]()
+
+
+def test_dlrm_reports_its_losses_and_phases(tmp_path, capsys):
+    pytest.importorskip("matplotlib")
+    path = tmp_path / "run.json"
+    case = run_toy(training_step(Recipe(True, "sgd", dlrm.TINY, steps=3), CPU), path)
+    assert [tuple(case.phases_us[name]) for name in (OURS, EAGER)] == [dlrm.PHASES] * 2
+    assert main(["--load", str(path), "--charts", str(tmp_path)]) == 0
+    output = capsys.readouterr().out
+    assert "- only: in 3 steps the held-out loss goes from" in output
+    assert "only, eager" in output
+    assert (tmp_path / "toy-phases.png").read_bytes().startswith(b"\x89PNG")
+
+
 def suite_result(ours, eager, other):
     cases = [
         CaseResult(f"case{number}", {OURS: a, EAGER: b, "other": c}, floor_us=0.5)
@@ -123,6 +184,13 @@ def test_verdicts():
     assert verdict(suite, Target(Scope.EVERY_CASE, (EAGER, "absent"))) == "not measured"
     del suite.cases[1].figures["other"]
     assert verdict(suite, against_best) == "met on 1 of 2 cases (lowest 2.00x at case0)"
+
+
+def test_a_target_can_judge_one_case():
+    suite = suite_result(ours=[1, 2], eager=[2, 16], other=[3, 1])
+    target = Target(Scope.EVERY_CASE, (EAGER,), 5, only_at="case1")
+    assert verdict(suite, target) == "met (lowest 8.00x at case1)"
+    assert verdict(suite, replace(target, only_at="case0")) == "MISSED (lowest 2.00x at case0)"
 
 
 def test_an_allowance_excuses_only_its_own_case():
