@@ -49,6 +49,39 @@ void embedding_accumulate_sorted_(const at::Tensor& table, const at::Tensor& gra
                                   double alpha = 1.0,
                                   const std::optional<at::Tensor>& scale = std::nullopt);
 
+at::Tensor embedding_bag(const at::Tensor& weight, const at::Tensor& indices,
+                         const std::optional<at::Tensor>& offsets = std::nullopt,
+                         std::string_view mode = "mean",
+                         const std::optional<at::Tensor>& per_sample_weights = std::nullopt,
+                         bool include_last_offset = false,
+                         std::optional<c10::SymInt> padding_idx = std::nullopt,
+                         bool scale_grad_by_freq = false, bool sparse = false);
+
+// Returns the values and their max_positions.
+std::tuple<at::Tensor, at::Tensor> embedding_bag_max(
+    const at::Tensor& weight, const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets = std::nullopt, bool include_last_offset = false,
+    std::optional<c10::SymInt> padding_idx = std::nullopt);
+
+at::Tensor embedding_bag_backward(
+    const at::Tensor& grad, const at::Tensor& indices, const std::optional<at::Tensor>& offsets,
+    c10::SymInt num_rows, std::string_view mode = "mean",
+    const std::optional<at::Tensor>& per_sample_weights = std::nullopt,
+    bool include_last_offset = false, std::optional<c10::SymInt> padding_idx = std::nullopt,
+    bool scale_grad_by_freq = false, std::optional<at::ScalarType> dtype = std::nullopt,
+    const std::optional<at::Tensor>& max_positions = std::nullopt);
+
+void embedding_bag_accumulate_(const at::Tensor& table, const at::Tensor& grad,
+                               const at::Tensor& indices,
+                               const std::optional<at::Tensor>& offsets = std::nullopt,
+                               std::string_view mode = "mean",
+                               const std::optional<at::Tensor>& per_sample_weights = std::nullopt,
+                               bool include_last_offset = false,
+                               std::optional<c10::SymInt> padding_idx = std::nullopt,
+                               bool scale_grad_by_freq = false, double alpha = 1.0,
+                               const std::optional<at::Tensor>& scale = std::nullopt,
+                               const std::optional<at::Tensor>& max_positions = std::nullopt);
+
 // Reductions: docs/reductions.md.
 
 at::Tensor sum(const at::Tensor& self, at::OptionalIntArrayRef dim = std::nullopt,

@@ -40,6 +40,24 @@ void test_embedding() {
   expect_close(table, matrix() + 4 * sums);
 }
 
+void test_bags() {
+  const at::Tensor ids = at::arange(4);
+  const at::Tensor offsets = at::arange(0, 4, 2);
+  const at::Tensor bags = matrix().view({2, 2, 3});
+  expect_close(ops::embedding_bag(matrix(), ids, offsets), bags.mean(1));
+  expect_close(ops::embedding_bag(matrix(), ids.view({2, 2}), std::nullopt, "sum"), bags.sum(1));
+  const auto [values, positions] = ops::embedding_bag_max(matrix(), ids, offsets);
+  expect_close(values, bags.amax(1));
+  expect_close(positions, (bags.argmax(1) + offsets.unsqueeze(1)).to(at::kInt));
+
+  const at::Tensor grad = bags.sum(1);
+  const at::Tensor sums = grad.repeat_interleave(2, 0);
+  expect_close(ops::embedding_bag_backward(grad, ids, offsets, 4), sums / 2);
+  const at::Tensor table = matrix();
+  ops::embedding_bag_accumulate_(table, grad, ids, offsets, "sum");
+  expect_close(table, matrix() + sums);
+}
+
 void test_reductions() {
   const at::Tensor x = matrix();
   expect_close(ops::sum(x), x.sum());
@@ -90,6 +108,7 @@ void test_cpu_only_build_refuses_cuda() {
 
 int main() try {
   test_embedding();
+  test_bags();
   test_reductions();
   test_autograd();
   test_cpu_only_build_refuses_cuda();

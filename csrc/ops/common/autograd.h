@@ -23,15 +23,17 @@ namespace gpuops {
 using torch::autograd::variable_list;
 
 struct Upstream {
-  const variable_list& grads;  // of the outputs; at least one is defined
-  std::vector<bool> needs;     // which inputs want a gradient
+  const variable_list& grads;   // of the outputs; at least one is defined
+  std::vector<bool> needs;      // which inputs want a gradient
+  torch::autograd::Node* node;  // null under compiled autograd
 };
 
-template <auto kFormula, typename... Saved>
-class BackwardNode final : public torch::autograd::TraceableFunction {
+// `Base` lets a family keep state of its own in the node.
+template <auto kFormula, typename Base, typename... Saved>
+class BackwardNode final : public Base {
  public:
   BackwardNode(const char* name, const variable_list& inputs)
-      : TraceableFunction(torch::autograd::collect_next_edges(inputs)), name_(name) {}
+      : Base(torch::autograd::collect_next_edges(inputs)), name_(name) {}
 
   // Call after the outputs have their history, so that a saved output is known as one.
   void save(const Saved&... values) { saved_ = Slots(to_slot(values)...); }
@@ -39,12 +41,12 @@ class BackwardNode final : public torch::autograd::TraceableFunction {
   std::string name() const override { return name_; }
 
   variable_list apply(variable_list&& grads) override {
-    const std::lock_guard lock(mutex_);
-    return run(grads, needs(), unpack_all());
+    const std::lock_guard lock(this->mutex_);
+    return run({grads, needs(), this}, unpack_all());
   }
 
   void release_variables() override {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(this->mutex_);
     for_each_slot(saved_, [](auto& slot) {
       if constexpr (kIsTensor<decltype(slot)>) slot.variable.reset_data();
     });
@@ -79,7 +81,7 @@ class BackwardNode final : public torch::autograd::TraceableFunction {
     variable_list results = compiler->call_function(
         swap.get_py_compiler(), "apply_functional", function, grads, packed.vec(),
         compiled::IValuePacker<std::vector<std::optional<torch::autograd::InputMetadata>>>::pack(
-            compiled::get_input_metadata(next_edges())));
+            compiled::get_input_metadata(this->next_edges())));
     for_each_slot(saved_, [&](auto& slot) { swap.after(swappable(slot)); });
     return results;
   }
@@ -94,10 +96,10 @@ class BackwardNode final : public torch::autograd::TraceableFunction {
   using Slots =
       std::tuple<std::conditional_t<std::is_same_v<Saved, at::Tensor>, SavedTensor, Saved>...>;
 
-  static variable_list run(const variable_list& grads, std::vector<bool> needs,
-                           const std::tuple<Saved...>& saved) {
-    if (std::ranges::none_of(grads, &at::Tensor::defined)) return variable_list(needs.size());
-    const Upstream upstream{grads, std::move(needs)};
+  static variable_list run(const Upstream& upstream, const std::tuple<Saved...>& saved) {
+    if (std::ranges::none_of(upstream.grads, &at::Tensor::defined)) {
+      return variable_list(upstream.needs.size());
+    }
     return std::apply([&](const auto&... values) { return kFormula(upstream, values...); }, saved);
   }
 
@@ -105,12 +107,12 @@ class BackwardNode final : public torch::autograd::TraceableFunction {
                                   const std::vector<c10::IValue>& args) {
     torch::dynamo::autograd::PackedArgs packed(args);
     auto needs = packed.unpack<std::vector<bool>>();
-    return run(grads, std::move(needs), {packed.unpack<Saved>()...});
+    return run({grads, std::move(needs), nullptr}, {packed.unpack<Saved>()...});
   }
 
   std::vector<bool> needs() const {
-    std::vector<bool> needs(num_outputs());
-    for (size_t i = 0; i < needs.size(); ++i) needs[i] = task_should_compute_output(i);
+    std::vector<bool> needs(this->num_outputs());
+    for (size_t i = 0; i < needs.size(); ++i) needs[i] = this->task_should_compute_output(i);
     return needs;
   }
 
@@ -127,7 +129,7 @@ class BackwardNode final : public torch::autograd::TraceableFunction {
   std::tuple<Saved...> unpack_all() {
     const auto unpack = [&](const auto& slot) {
       if constexpr (kIsTensor<decltype(slot)>) {
-        return slot.variable.unpack(slot.is_output ? getptr() : nullptr);
+        return slot.variable.unpack(slot.is_output ? this->getptr() : nullptr);
       } else {
         return slot;
       }
@@ -153,10 +155,10 @@ class BackwardNode final : public torch::autograd::TraceableFunction {
 };
 
 // Gives `outputs` a history. The formula returns one gradient for each of `inputs`.
-template <auto kFormula, typename... Saved>
+template <auto kFormula, typename Base = torch::autograd::TraceableFunction, typename... Saved>
 void record_backward(const char* name, const variable_list& inputs, const variable_list& outputs,
                      const Saved&... saved) {
-  const auto node = make_node<BackwardNode<kFormula, Saved...>>(name, inputs);
+  const auto node = make_node<BackwardNode<kFormula, Base, Saved...>>(name, inputs);
   torch::autograd::set_history(outputs, node);
   node->save(saved...);
   announce_node(node);
@@ -175,6 +177,10 @@ auto below_autograd(const Handle& op, c10::DispatchKeySet keys, Args&&... args) 
 
 // Forward mode. The tangent is undefined where there is none.
 inline const at::Tensor& tangent_of(const at::Tensor& input) { return input._fw_grad(/*level=*/0); }
+
+inline at::Tensor without_tangent(const at::Tensor& input) {
+  return tangent_of(input).defined() ? input._fw_primal(/*level=*/0) : input;
+}
 
 inline void set_tangent(const at::Tensor& output, const at::Tensor& tangent) {
   output._set_fw_grad(tangent, /*level=*/0, /*is_inplace_op=*/false);

@@ -1,10 +1,11 @@
-// The operators, written once over a backend that has two functions:
+// The operators, written once over a backend that has these functions:
 //
 //   static void look_up(const at::Tensor& weight, const Ids& ids, at::Tensor& out);
 //   static void accumulate(const char* op, const at::Tensor& table, const AccumulateArgs& args);
+//   static SparseRows sum_hit_rows(const char* op, const at::Tensor& grad, AccumulateArgs args);
 //
 // Everything but the ids' values has been checked when they are called. `op` names the CPU's
-// errors about those, and `table` gives CUDA its device.
+// errors about those, and the tensor gives CUDA its device.
 #pragma once
 
 #include <ATen/ops/empty.h>
@@ -13,6 +14,7 @@
 #include "kernels/embedding/views.h"
 #include "ops/common/views.h"
 #include "ops/embedding/checks.h"
+#include "ops/embedding/sparse_rows.h"
 
 namespace gpuops::embedding {
 
@@ -34,6 +36,10 @@ inline TableView table_view(const at::Tensor& table, void* data) {
           .column_stride = table.stride(1)};
 }
 
+inline TableView read_only_view(const at::Tensor& table) {
+  return table_view(table, const_cast<void*>(table.const_data_ptr()));
+}
+
 inline Ids ids_of(const Walkable& indices, int64_t num_rows, const OptionalId& padding_idx,
                   const OptionalId& row_offset) {
   return {.values = index_view(indices),
@@ -52,12 +58,50 @@ inline Update addition(double alpha, const OptionalTensor& scale, bool divide_by
           .scale_dtype = scale ? dtype_of(*scale) : Dtype::kFloat32};
 }
 
+// The kernels write their input's own type or float32. The rare other pairs meet in a common type.
+inline at::Tensor summable_as(at::ScalarType dtype, const at::Tensor& input) {
+  return dtype == at::kDouble ? input.to(dtype) : input;
+}
+
+// Points `args.table` at a new table of `count` rows.
+inline SparseRows allocate_hit_rows(int64_t count, const at::Tensor& grad, AccumulateArgs& args) {
+  const at::ScalarType dtype =
+      args.table.dtype == args.grad.dtype ? grad.scalar_type() : at::kFloat;
+  SparseRows hit(count, args.table.width, grad.options().dtype(dtype));
+  args.table = table_view(hit.values, hit.values.mutable_data_ptr());
+  return hit;
+}
+
+// A table's whole gradient, dense or sparse. `args` lacks its table, and `grad` is summable.
+template <typename Backend>
+at::Tensor new_gradient(const char* op, at::Layout layout, at::ScalarType dtype,
+                        const at::Tensor& grad, AccumulateArgs args) {
+  const int64_t num_rows = args.ids.num_rows;
+  const int64_t width = grad.size(-1);
+  const at::ScalarType summed = c10::promoteTypes(grad.scalar_type(), dtype);
+  if (layout == at::kSparse) {
+    args.is_sparse = true;
+    args.table = {.data = nullptr,
+                  .dtype = summed == grad.scalar_type() ? args.grad.dtype : Dtype::kFloat32,
+                  .num_rows = args.ids.num_rows,
+                  .width = width,
+                  .row_stride = width,
+                  .column_stride = 1};
+    return Backend::sum_hit_rows(op, grad, args).as_coalesced(num_rows, dtype);
+  }
+  const at::Tensor table = at::empty({num_rows, width}, grad.options().dtype(summed));
+  args.table = table_view(table, table.mutable_data_ptr());
+  Backend::accumulate(op, table, args);
+  return summed == dtype ? table : table.to(dtype);
+}
+
 template <typename Backend>
 class Operators {
  public:
   static void register_in(torch::Library& m) {
     m.impl(kEmbedding, TORCH_FN(embedding));
-    m.impl(kBackward, TORCH_FN(backward));
+    m.impl(kBackward, &backward<at::kStrided>);
+    m.impl(kSparseBackward, &backward<at::kSparse>);
     m.impl(kAccumulate, TORCH_FN(accumulate));
     m.impl(kAccumulateSorted, TORCH_FN(accumulate_sorted));
   }
@@ -76,26 +120,33 @@ class Operators {
     return out;
   }
 
+  template <at::Layout kLayout>
   static at::Tensor backward(const at::Tensor& grad, const at::Tensor& indices,
                              c10::SymInt num_rows, OptionalId padding_idx, bool scale_grad_by_freq,
                              std::optional<at::ScalarType> dtype, OptionalId row_offset) {
     check_backward(grad, indices, num_rows, padding_idx, dtype, row_offset);
-    // The kernels write grad's own type or float32. The rare other pairs meet in a common type.
     const at::ScalarType wanted = dtype.value_or(grad.scalar_type());
-    const at::ScalarType summed = c10::promoteTypes(grad.scalar_type(), wanted);
-    const at::Tensor table =
-        at::empty({num_rows.expect_int(), grad.size(-1)}, grad.options().dtype(summed));
-    scatter(kBackward, table, summed == at::kDouble ? grad.to(summed) : grad, indices, padding_idx,
-            row_offset, {.write = Write::kOverwrite, .divide_by_count = scale_grad_by_freq});
-    return summed == wanted ? table : table.to(wanted);
+    const Walkable walkable_grad(summable_as(wanted, grad), indices.dim());
+    const Walkable walkable_indices(indices, indices.dim());
+    return new_gradient<Backend>(
+        kBackward, kLayout, wanted, walkable_grad.tensor,
+        {.table = {},
+         .grad = grad_view(walkable_grad),
+         .ids = ids_of(walkable_indices, num_rows.expect_int(), padding_idx, row_offset),
+         .update = {.write = Write::kOverwrite, .divide_by_count = scale_grad_by_freq}});
   }
 
   static void accumulate(const at::Tensor& table, const at::Tensor& grad, const at::Tensor& indices,
                          OptionalId padding_idx, bool scale_grad_by_freq, double alpha,
                          const OptionalTensor& scale, OptionalId row_offset) {
     check_accumulate(table, grad, indices, padding_idx, scale, row_offset);
-    scatter(kAccumulate, table, grad, indices, padding_idx, row_offset,
-            addition(alpha, scale, scale_grad_by_freq));
+    const Walkable walkable_grad(grad, indices.dim());
+    const Walkable walkable_indices(indices, indices.dim());
+    Backend::accumulate(kAccumulate, table,
+                        {.table = table_view(table, table.mutable_data_ptr()),
+                         .grad = grad_view(walkable_grad),
+                         .ids = ids_of(walkable_indices, table.size(0), padding_idx, row_offset),
+                         .update = addition(alpha, scale, scale_grad_by_freq)});
   }
 
   static void accumulate_sorted(const at::Tensor& table, const at::Tensor& grad,
@@ -111,18 +162,6 @@ class Operators {
                          .presorted = true,
                          .positions = positions ? index_view({*positions, 1}) : IndexView{},
                          .grad_rows = static_cast<uint32_t>(grad.size(0))});
-  }
-
-  static void scatter(const char* op, const at::Tensor& table, const at::Tensor& grad,
-                      const at::Tensor& indices, const OptionalId& padding_idx,
-                      const OptionalId& row_offset, const Update& update) {
-    const Walkable walkable_grad(grad, indices.dim());
-    const Walkable walkable_indices(indices, indices.dim());
-    Backend::accumulate(op, table,
-                        {.table = table_view(table, table.mutable_data_ptr()),
-                         .grad = grad_view(walkable_grad),
-                         .ids = ids_of(walkable_indices, table.size(0), padding_idx, row_offset),
-                         .update = update});
   }
 };
 

@@ -1,5 +1,7 @@
 #include "ops/embedding/checks.h"
 
+#include <algorithm>
+
 #include "kernels/embedding/views.h"
 #include "ops/common/checks.h"
 
@@ -17,6 +19,11 @@ void check_table(const char* op, Argument table) {
   check_rank(op, table, 2);
   check_floating(op, table.name, table.tensor.scalar_type());
   check_limit(op, table.name, table.tensor.sym_size(0), "rows");
+}
+
+void check_num_rows(const char* op, const c10::SymInt& num_rows) {
+  GPUOPS_CHECK(op, holds(num_rows.sym_ge(0)), "num_rows must not be negative, but is ", num_rows);
+  check_limit(op, "the table of num_rows", num_rows, "rows");
 }
 
 void check_indices(const char* op, Argument indices, Argument reference) {
@@ -49,15 +56,13 @@ void check_grad_shape(const char* op, const at::Tensor& grad, const at::Tensor& 
                ", and one more dim, but has shape ", grad.sym_sizes());
 }
 
-// What the two in-place operators share. `grad` is known to have a last dim.
+// What the in-place operators share. `grad` is known to have a last dim.
 void check_update(const char* op, const at::Tensor& table, const at::Tensor& grad,
                   const OptionalTensor& scale) {
   check_floating(op, "grad", grad.scalar_type());
   check_same_device(op, {"grad", grad}, {"table", table});
-  const bool widens = table.scalar_type() == at::kFloat && grad.element_size() == 2;
-  GPUOPS_CHECK(op, widens || grad.scalar_type() == table.scalar_type(),
-               "grad must have the dtype of table, ", dtype_name(table.scalar_type()), ", but is ",
-               dtype_name(grad.scalar_type()),
+  GPUOPS_CHECK(op, takes_dtype(table, grad), "grad must have the dtype of table, ",
+               dtype_name(table.scalar_type()), ", but is ", dtype_name(grad.scalar_type()),
                ". Only a float32 table also takes float16 and bfloat16.");
   GPUOPS_CHECK(op, holds(grad.sym_size(-1).sym_eq(table.sym_size(1))),
                "grad must be as wide as table, ", table.sym_size(1), ", but has shape ",
@@ -78,6 +83,81 @@ void check_indices_of_update(const char* op, Argument indices, const at::Tensor&
   if (!table.is_meta()) check_no_overlap(op, {"table", table}, indices);
 }
 
+void check_same_shape(const char* op, Argument argument, Argument reference) {
+  const c10::SymIntArrayRef shape = argument.tensor.sym_sizes();
+  const c10::SymIntArrayRef wanted = reference.tensor.sym_sizes();
+  const auto is_equal = [](const auto& a, const auto& b) { return holds(a.sym_eq(b)); };
+  GPUOPS_CHECK(op, std::ranges::equal(shape, wanted, is_equal), argument.name,
+               " must have the shape of ", reference.name, ", ", wanted, ", but has shape ", shape);
+}
+
+void check_same_dtype(const char* op, Argument argument, Argument reference) {
+  const at::ScalarType dtype = argument.tensor.scalar_type();
+  const at::ScalarType wanted = reference.tensor.scalar_type();
+  GPUOPS_CHECK(op, dtype == wanted, argument.name, " must have the dtype of ", reference.name, ", ",
+               dtype_name(wanted), ", but is ", dtype_name(dtype));
+}
+
+void check_offsets(const char* op, const BagCall& bags, Argument reference) {
+  const int64_t rank = bags.indices.dim();
+  GPUOPS_CHECK(op, rank == 1 || rank == 2, "indices must be 1-d or 2-d, but has shape ",
+               bags.indices.sym_sizes());
+  if (!bags.offsets) {
+    GPUOPS_CHECK(op, rank == 2, "1-d indices need offsets, but offsets is None. Pass where each ",
+                 "bag begins, or 2-d indices with a row for each bag.");
+    return;
+  }
+  GPUOPS_CHECK(op, rank == 1, "offsets must be None for 2-d indices, whose rows are the bags, ",
+               "but has shape ", bags.offsets->sym_sizes());
+  const Argument offsets{"offsets", *bags.offsets};
+  check_rank(op, offsets, 1);
+  check_index_dtype(op, offsets);
+  check_same_device(op, offsets, reference);
+  GPUOPS_CHECK(op, !bags.include_last_offset || holds(bags.offsets->sym_size(0).sym_ge(1)),
+               "with include_last_offset, offsets must have at least 1 element, but is empty");
+}
+
+// `rows` is the tensor whose rows are pooled or shared out.
+void check_bags(const char* op, const BagCall& bags, Argument rows, const c10::SymInt& num_rows) {
+  GPUOPS_CHECK(op, bags.mode == "sum" || bags.mode == "mean" || bags.is_max(),
+               "mode must be sum, mean or max, but is '", bags.mode, "'");
+  check_indices(op, {"indices", bags.indices}, rows);
+  check_offsets(op, bags, rows);
+  check_limit(op, bags.offsets ? "offsets" : "indices", bags.count(), "bags");
+  check_id_options(op, num_rows, bags.padding_idx, std::nullopt);
+  if (bags.per_sample_weights) {
+    GPUOPS_CHECK(op, bags.mode == "sum", "per_sample_weights needs mode 'sum', but mode is '",
+                 bags.mode, "'");
+    const Argument weights{"per_sample_weights", *bags.per_sample_weights};
+    check_same_dtype(op, weights, rows);
+    check_same_device(op, weights, rows);
+    check_same_shape(op, weights, {"indices", bags.indices});
+  }
+  if (!bags.is_max()) return;
+  GPUOPS_CHECK(op, !bags.scale_grad_by_freq,
+               "scale_grad_by_freq needs mode 'sum' or 'mean', but mode is 'max'");
+  const int64_t ids = bags.indices.sym_numel().maybe_as_int().value_or(0);
+  GPUOPS_CHECK(op, ids <= kMaxIdsInMaxMode, "in mode 'max', indices may have at most ",
+               kMaxIdsInMaxMode, " ids, but has ", ids);
+}
+
+void check_grad_of_bags(const char* op, const at::Tensor& grad, const BagCall& bags,
+                        const c10::SymInt& num_rows) {
+  check_rank(op, {"grad", grad}, 2);
+  check_floating(op, "grad", grad.scalar_type());
+  check_bags(op, bags, {"grad", grad}, num_rows);
+  GPUOPS_CHECK(op, holds(grad.sym_size(0).sym_eq(bags.count())),
+               "grad must have a row for each of the ", bags.count(), " bags, but has shape ",
+               grad.sym_sizes());
+  if (!bags.max_positions) return;
+  GPUOPS_CHECK(op, bags.is_max(), "max_positions needs mode 'max', but mode is '", bags.mode, "'");
+  const Argument positions{"max_positions", *bags.max_positions};
+  GPUOPS_CHECK(op, positions.tensor.scalar_type() == at::kInt,
+               "max_positions must be int32, but is ", dtype_name(positions.tensor.scalar_type()));
+  check_same_device(op, positions, {"grad", grad});
+  check_same_shape(op, positions, {"grad", grad});
+}
+
 }  // namespace
 
 void check_embedding(const at::Tensor& weight, const at::Tensor& indices,
@@ -94,9 +174,7 @@ void check_backward(const at::Tensor& grad, const at::Tensor& indices, const c10
   if (dtype) check_floating(kBackward, "dtype", *dtype);
   check_indices(kBackward, {"indices", indices}, {"grad", grad});
   check_grad_shape(kBackward, grad, indices);
-  GPUOPS_CHECK(kBackward, holds(num_rows.sym_ge(0)), "num_rows must not be negative, but is ",
-               num_rows);
-  check_limit(kBackward, "the table of num_rows", num_rows, "rows");
+  check_num_rows(kBackward, num_rows);
   check_id_options(kBackward, num_rows, padding_idx, row_offset);
 }
 
@@ -133,6 +211,50 @@ void check_accumulate_sorted(const at::Tensor& table, const at::Tensor& grad,
                  "without positions, grad must have a row for each of the ", ids,
                  " sorted_indices, but has shape ", grad.sym_sizes());
   }
+}
+
+void check_bag(const char* op, const at::Tensor& weight, const BagCall& bags, bool sparse) {
+  check_table(op, {"weight", weight});
+  check_bags(op, bags, {"weight", weight}, weight.sym_size(0));
+  GPUOPS_CHECK(op, !(sparse && bags.is_max()),
+               "sparse needs mode 'sum' or 'mean', but mode is 'max'");
+}
+
+void check_bag_backward(const at::Tensor& grad, const BagCall& bags, const c10::SymInt& num_rows,
+                        std::optional<at::ScalarType> dtype) {
+  const char* op = kBagBackward;
+  if (dtype) check_floating(op, "dtype", *dtype);
+  check_num_rows(op, num_rows);
+  check_grad_of_bags(op, grad, bags, num_rows);
+  GPUOPS_CHECK(op, !bags.is_max() || bags.max_positions,
+               "mode 'max' needs max_positions, but it is None. embedding_bag_max returns it.");
+}
+
+void check_bag_accumulate(const at::Tensor& table, const at::Tensor& grad, const BagCall& bags,
+                          const OptionalTensor& scale) {
+  const char* op = kBagAccumulate;
+  check_table(op, {"table", table});
+  check_grad_of_bags(op, grad, bags, table.sym_size(0));
+  check_update(op, table, grad, scale);
+  if (table.is_meta()) return;
+  const auto check_apart = [&](const char* name, const OptionalTensor& other) {
+    if (other) check_no_overlap(op, {"table", table}, {name, *other});
+  };
+  check_apart("indices", bags.indices);
+  check_apart("offsets", bags.offsets);
+  check_apart("per_sample_weights", bags.per_sample_weights);
+  check_apart("max_positions", bags.max_positions);
+}
+
+void check_bag_dots(const at::Tensor& grad, const at::Tensor& weight, const BagCall& bags) {
+  const char* op = kBagDots;
+  check_table(op, {"weight", weight});
+  check_grad_of_bags(op, grad, bags, weight.sym_size(0));
+  check_same_dtype(op, {"grad", grad}, {"weight", weight});
+  check_same_device(op, {"grad", grad}, {"weight", weight});
+  GPUOPS_CHECK(op, holds(grad.sym_size(1).sym_eq(weight.sym_size(1))),
+               "grad must be as wide as weight, ", weight.sym_size(1), ", but has shape ",
+               grad.sym_sizes());
 }
 
 }  // namespace gpuops::embedding

@@ -1,11 +1,15 @@
 #include <ATen/Parallel.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "kernels/common/integer_math.h"
 #include "ops/common/dispatch.h"
 #include "ops/embedding/backend.h"
+#include "ops/embedding/bag_backend.h"
+#include "ops/embedding/cpu_bags.h"
 #include "ops/embedding/cpu_entries.h"
+#include "ops/embedding/cpu_pool.h"
 #include "ops/embedding/cpu_rows.h"
 #include "ops/embedding/cpu_sum_runs.h"
 
@@ -34,6 +38,31 @@ void copy_rows(const at::Tensor& weight, const Ids& ids, T* out) {
   });
 }
 
+// What a call adds up, once all of its values have been checked.
+struct Addends {
+  Addends(const char* op, AccumulateArgs args) {
+    if (args.bags != nullptr) {
+      const BagBounds bounds = checked_bounds(op, *args.bags, args.ids.count);
+      members = list_members(bounds, args.ids);
+      args.ids.count = bounds.back();
+    }
+    entries = sorted_entries(op, args);
+  }
+
+  Entries entries;
+  BagMembers members;
+};
+
+// Replaces each entry's row by its place in the returned list of distinct rows.
+std::vector<uint32_t> rank_rows(Entries& entries) {
+  std::vector<uint32_t> rows;
+  for (Entry& entry : entries) {
+    if (rows.empty() || rows.back() != entry.row) rows.push_back(entry.row);
+    entry.row = static_cast<uint32_t>(rows.size() - 1);
+  }
+  return rows;
+}
+
 struct CpuBackend {
   static void look_up(const at::Tensor& weight, const Ids& ids, at::Tensor& out) {
     dispatch_floating(dtype_of(weight),
@@ -41,12 +70,33 @@ struct CpuBackend {
   }
 
   static void accumulate(const char* op, const at::Tensor& /*table*/, const AccumulateArgs& args) {
-    sum_runs_on_cpu(sorted_entries(op, args), args);
+    const Addends addends(op, args);
+    sum_runs_on_cpu(addends.entries, addends.members, args);
+  }
+
+  static SparseRows sum_hit_rows(const char* op, const at::Tensor& grad, AccumulateArgs args) {
+    Addends addends(op, args);
+    const std::vector<uint32_t> rows = rank_rows(addends.entries);
+    SparseRows hit = allocate_hit_rows(std::ssize(rows), grad, args);
+    std::ranges::copy(rows, hit.rows.mutable_data_ptr<int64_t>());
+    sum_runs_on_cpu(addends.entries, addends.members, args);
+    return hit;
+  }
+
+  static void pool(const char* op, const at::Tensor& /*weight*/, const PoolArgs& args) {
+    pool_on_cpu(op, args);
+  }
+
+  static void dots(const at::Tensor& /*out*/, const BagDotsArgs& args) {
+    bag_dots_on_cpu(kBagDots, args);
   }
 };
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(gpuops, CPU, m) { Operators<CpuBackend>::register_in(m); }
+TORCH_LIBRARY_IMPL(gpuops, CPU, m) {
+  Operators<CpuBackend>::register_in(m);
+  BagOperators<CpuBackend>::register_in(m);
+}
 
 }  // namespace gpuops::embedding

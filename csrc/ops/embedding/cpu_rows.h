@@ -4,6 +4,7 @@
 #include <c10/util/Half.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <span>
 #include <type_traits>
 
@@ -15,6 +16,8 @@ namespace gpuops::embedding {
 
 // Less work than this does not pay for waking a thread.
 inline constexpr int64_t kElementsPerThread = 1 << 15;
+inline constexpr int64_t kChunk = 128;  // the longest sum that is not a tree
+inline constexpr int64_t kPrefetchDistance = 4;
 
 // The compiler vectorises every other type's loop, but float16 needs the F16C instructions, which
 // a build for any x86-64 may not assume.
@@ -24,11 +27,12 @@ inline constexpr bool kVectorises = !std::is_same_v<T, c10::Half>;
 #ifdef __x86_64__
 // Both functions return how many columns they did.
 
-[[gnu::target("avx,f16c")]] inline size_t add_halves(std::span<float> sum, const c10::Half* row) {
+[[gnu::target("avx,f16c")]] inline size_t add_halves(std::span<float> sum, const c10::Half* row,
+                                                     float factor) {
   size_t k = 0;
   for (; k + 8 <= sum.size(); k += 8) {
     const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(row + k));
-    _mm256_storeu_ps(&sum[k], _mm256_loadu_ps(&sum[k]) + _mm256_cvtph_ps(halves));
+    _mm256_storeu_ps(&sum[k], _mm256_loadu_ps(&sum[k]) + factor * _mm256_cvtph_ps(halves));
   }
   return k;
 }
@@ -68,18 +72,28 @@ void prefetch_row(const T* row, size_t columns) {
 }
 
 template <typename In, typename Acc>
-void add_row(std::span<Acc> sum, const In* row, int64_t stride) {
+void add_row(std::span<Acc> sum, const In* row, int64_t stride, Acc factor = 1) {
   if (stride != 1) {
-    for (size_t k = 0; k < sum.size(); ++k) sum[k] += static_cast<Acc>(row[k * stride]);
+    for (size_t k = 0; k < sum.size(); ++k) sum[k] += factor * static_cast<Acc>(row[k * stride]);
     return;
   }
   size_t k = 0;
 #ifdef __x86_64__
   if constexpr (std::is_same_v<In, c10::Half>) {
-    if (__builtin_cpu_supports("f16c")) k = add_halves(sum, row);
+    if (__builtin_cpu_supports("f16c")) k = add_halves(sum, row, factor);
   }
 #endif
-  for (; k < sum.size(); ++k) sum[k] += static_cast<Acc>(row[k]);
+  for (; k < sum.size(); ++k) sum[k] += factor * static_cast<Acc>(row[k]);
+}
+
+// Adds only the columns that `position` won.
+template <typename In, typename Acc>
+void add_won_columns(std::span<Acc> sum, const In* row, int64_t stride, const int32_t* winners,
+                     int32_t position) {
+  for (size_t k = 0; k < sum.size(); ++k) {
+    const auto value = static_cast<Acc>(row[k * stride]);
+    sum[k] += winners[k] == position ? value : Acc{0};
+  }
 }
 
 // The bits of four add_row calls, with four streams of loads in flight and a quarter of the stores.

@@ -18,9 +18,7 @@
 namespace gpuops::embedding {
 namespace {
 
-constexpr int64_t kChunk = 128;     // the longest sum that is not a tree
 constexpr int64_t kColumns = 1024;  // a task's sums stay in L1
-constexpr int64_t kPrefetchDistance = 4;
 
 double factor_of(const Update& update) {
   double factor = update.alpha;
@@ -51,6 +49,14 @@ struct SortedList {
   std::span<const Entry> entries;
   std::span<const uint32_t> counts;  // empty for gradients, which count one each
   GradView values;
+  const Bags* bags = nullptr;  // if given, `values` has a row for each bag
+  const BagMembers* members = nullptr;
+
+  // Whether each entry adds a gradient row as it is.
+  [[nodiscard]] bool adds_whole_gradients() const {
+    return counts.empty() &&
+           (bags == nullptr || (bags->mode == BagMode::kSum && bags->weights == nullptr));
+  }
 };
 
 template <typename In, typename Out>
@@ -63,8 +69,8 @@ class Level {
         table_(args.table),
         update_(args.update),
         factor_(static_cast<Acc>(factor_of(args.update))),
-        is_plain_(kVectorises<In> && list.counts.empty() && list.values.column_stride == 1 &&
-                  table_.column_stride == 1),
+        is_plain_(kVectorises<In> && list.adds_whole_gradients() &&
+                  list.values.column_stride == 1 && table_.column_stride == 1),
         chunks_(ceil_div(std::ssize(list.entries), kChunk)),
         partial_entries_(chunks_ > 1 ? 2 * chunks_ : 0),
         partial_counts_(partial_entries_.size()),
@@ -94,8 +100,10 @@ class Level {
     const int64_t end = std::min(begin + kChunk, size);
     const int64_t stride = list_.values.column_stride;
     const auto values_at = [&](int64_t i) {
+      const uint32_t position = list_.entries[i].position;
+      const uint32_t source = list_.bags != nullptr ? list_.members->bags[position] : position;
       return static_cast<const In*>(list_.values.data) + column * stride +
-             list_.values.rows.offset_of(list_.entries[i].position);
+             list_.values.rows.offset_of(source);
     };
 
     // NOLINTNEXTLINE(*-member-init): each run clears what it uses
@@ -125,7 +133,7 @@ class Level {
       }
       for (; i < run_end; ++i) {
         prefetch_row(values_at(ahead_of(i)), sum.size());
-        add_row(sum, values_at(i), stride);
+        add_share(sum, values_at(i), list_.entries[i].position, column);
         count += list_.counts.empty() ? 1 : list_.counts[i];
       }
       if (is_whole) {
@@ -135,6 +143,21 @@ class Level {
       write_partial(2 * chunk + (is_first ? 0 : 1), row, column, sum, count);
       if (is_first && is_last) write_partial(2 * chunk + 1, row, column, {}, 0);
     }
+  }
+
+  // An id of a bag gets its share of the bag's gradient, and any other entry all of its values.
+  void add_share(std::span<Acc> sum, const In* values, uint32_t position, int64_t column) const {
+    const int64_t stride = list_.values.column_stride;
+    if (list_.bags == nullptr) return add_row(sum, values, stride);
+    const Bags& bags = *list_.bags;
+    const uint32_t bag = list_.members->bags[position];
+    if (bags.mode == BagMode::kMax) {
+      return add_won_columns(sum, values, stride, bags.max_positions + bag * table_.width + column,
+                             static_cast<int32_t>(position));
+    }
+    Acc share = weight_at<In, Acc>(bags, position);
+    if (bags.mode == BagMode::kMean) share /= static_cast<Acc>(list_.members->sizes[bag]);
+    add_row(sum, values, stride, share);
   }
 
   [[nodiscard]] Out* cells_of(uint32_t row, int64_t column) const {
@@ -194,10 +217,11 @@ void sum_list(const SortedList& list, const AccumulateArgs& args) {
 
 }  // namespace
 
-void sum_runs_on_cpu(std::span<const Entry> entries, const AccumulateArgs& args) {
+void sum_runs_on_cpu(std::span<const Entry> entries, const BagMembers& members,
+                     const AccumulateArgs& args) {
   if (args.table.width == 0) return;
   if (args.update.write == Write::kOverwrite) zero_missed_rows(entries, args.table);
-  const SortedList list{entries, {}, args.grad};
+  const SortedList list{entries, {}, args.grad, args.bags, &members};
   dispatch_floating(args.grad.dtype, [&]<typename In>() {
     if (args.table.dtype == args.grad.dtype) {
       sum_list<In, In>(list, args);

@@ -3,10 +3,13 @@
 #include <span>
 
 #include "kernels/embedding/views.h"
+#include "ops/embedding/cpu_bags.h"
 
 namespace gpuops::embedding {
 
 // Sums each run of equal rows into the table. The bits do not depend on the number of threads.
-void sum_runs_on_cpu(std::span<const Entry> entries, const AccumulateArgs& args);
+// `members` is read only for the gradients of bags.
+void sum_runs_on_cpu(std::span<const Entry> entries, const BagMembers& members,
+                     const AccumulateArgs& args);
 
 }  // namespace gpuops::embedding

@@ -3,6 +3,8 @@
 #include <ATen/ops/empty.h>
 #include <torch/library.h>
 
+#include <string>
+
 #include "gpuops/gpuops.h"
 #include "ops/common/define_operator.h"
 #include "ops/embedding/checks.h"
@@ -47,11 +49,12 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
       m,
       "embedding(Tensor weight, Tensor indices, SymInt? padding_idx=None, *, "
       "bool scale_grad_by_freq=False, bool sparse=False, SymInt? row_offset=None) -> Tensor");
-  define_operator(
-      m,
-      "embedding_backward(Tensor grad, Tensor indices, SymInt num_rows, SymInt? padding_idx=None, "
-      "*, bool scale_grad_by_freq=False, ScalarType? dtype=None, SymInt? row_offset=None) -> "
-      "Tensor");
+  const std::string backward_signature =
+      "(Tensor grad, Tensor indices, SymInt num_rows, SymInt? padding_idx=None, *, "
+      "bool scale_grad_by_freq=False, ScalarType? dtype=None, SymInt? row_offset=None) -> Tensor";
+  define_operator(m, kBackward + backward_signature);
+  // Its result's size depends on the ids' values, so it has no Meta kernel and is never traced.
+  define_operator(m, kSparseBackward + backward_signature);
   define_operator(m,
                   "embedding_accumulate_(Tensor(a!) table, Tensor grad, Tensor indices, "
                   "SymInt? padding_idx=None, *, bool scale_grad_by_freq=False, float alpha=1.0, "
@@ -60,6 +63,8 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
       m,
       "embedding_accumulate_sorted_(Tensor(a!) table, Tensor grad, Tensor sorted_indices, "
       "Tensor? positions=None, *, float alpha=1.0, Tensor? scale=None) -> ()");
+  // Eager only. It marks the autograd node of `output`: see table_node.h.
+  m.def("_accumulate_into(Tensor output, Tensor? main_grad) -> bool");
 }
 
 TORCH_LIBRARY_IMPL(gpuops, Meta, m) {

@@ -3,10 +3,38 @@
 #include <ATen/core/Tensor.h>
 
 #include <optional>
+#include <string_view>
 
 namespace gpuops::embedding {
 
 using OptionalId = std::optional<c10::SymInt>;
 using OptionalTensor = std::optional<at::Tensor>;
+
+// The arguments that say how ids form bags, and how each bag is pooled.
+struct BagCall {
+  at::Tensor indices;
+  OptionalTensor offsets;
+  std::string_view mode;
+  OptionalTensor per_sample_weights;
+  bool include_last_offset;
+  OptionalId padding_idx;
+  bool scale_grad_by_freq = false;
+  OptionalTensor max_positions = std::nullopt;
+
+  [[nodiscard]] bool is_max() const { return mode == "max"; }
+
+  // As in PyTorch, 2-d indices ignore include_last_offset.
+  [[nodiscard]] bool has_last_offset() const { return offsets && include_last_offset; }
+
+  [[nodiscard]] c10::SymInt count() const {
+    return offsets ? offsets->sym_size(0) - (include_last_offset ? 1 : 0) : indices.sym_size(0);
+  }
+};
+
+// Whether the in-place operators add such a gradient to such a table.
+inline bool takes_dtype(const at::Tensor& table, const at::Tensor& grad) {
+  const bool widens = table.scalar_type() == at::kFloat && grad.element_size() == 2;
+  return widens || grad.scalar_type() == table.scalar_type();
+}
 
 }  // namespace gpuops::embedding
