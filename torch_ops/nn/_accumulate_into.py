@@ -30,6 +30,7 @@ def mark_backward(output: Tensor, weight: Tensor, accumulate_into: str) -> None:
     if (node := output.grad_fn) is None:
         return
     if accumulate_into == "grad":
+        _drop_empty_hook_list(weight)
         torch.ops.gpuops._accumulate_into.default(output, None)
         return
     link = _MainGradLink(weight)
@@ -44,9 +45,15 @@ def _is_plain_eager(output: Tensor) -> bool:
     return (
         not torch.compiler.is_compiling()
         and type(output) is Tensor  # Not a DTensor, a fake tensor or an FX proxy.
-        and not torch.jit.is_tracing()
+        and not torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
         and not torch._C._are_functorch_transforms_active()
     )
+
+
+def _drop_empty_hook_list(weight: Tensor) -> None:
+    # Unpickling, or removing the last hook, leaves an empty list that to the node is a hook.
+    if weight._backward_hooks is not None and not weight._backward_hooks:
+        weight._backward_hooks = None
 
 
 class _MainGradLink:

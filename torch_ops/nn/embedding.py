@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.jit import is_scripting  # type: ignore[attr-defined]
 
 from torch_ops.nn._accumulate_into import check_option, describe_option, mark_backward
 from torch_ops.nn._padding import padding_row
@@ -58,7 +59,7 @@ class Embedding(torch.nn.Embedding):
     ) -> "Embedding":
         """`torch.nn.Embedding.from_pretrained`, which also takes `accumulate_into`."""
         check_option(accumulate_into)
-        module: Embedding = super().from_pretrained(*args, **kwargs)
+        module: Embedding = super().from_pretrained(*args, **kwargs)  # type: ignore[no-untyped-call]
         if accumulate_into is not None:
             module.accumulate_into = accumulate_into
         return module
@@ -80,7 +81,7 @@ class Embedding(torch.nn.Embedding):
             )
         else:  # Parsing the keywords would add about a tenth to a small lookup.
             rows = torch.ops.gpuops.embedding(weight, input, padding)
-        if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript compiles both sides of `and`)
+        if not is_scripting():  # noqa: SIM102 (TorchScript compiles both sides of `and`)
             if self.accumulate_into is not None:
                 mark_backward(rows, weight, self.accumulate_into)
         return rows

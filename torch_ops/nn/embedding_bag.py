@@ -4,6 +4,7 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor
+from torch.jit import is_scripting  # type: ignore[attr-defined]
 
 from torch_ops.nn._accumulate_into import check_option, describe_option, mark_backward
 from torch_ops.nn._padding import padding_row
@@ -74,7 +75,7 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
         weight = self.weight  # Read once: a parametrization computes it on every access.
         padding = padding_row("EmbeddingBag", self.padding_idx, weight)
         include_last_offset = self.include_last_offset
-        if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript compiles both sides of `and`)
+        if not is_scripting():  # noqa: SIM102 (TorchScript compiles both sides of `and`)
             if isinstance(input, Tensor) and input.is_nested:  # An FX proxy cannot tell.
                 input, offsets, per_sample_weights = _unpack_jagged(input, per_sample_weights)
                 include_last_offset = True
@@ -93,7 +94,7 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
             scale_grad_by_freq=self.scale_grad_by_freq,
             sparse=self.sparse,
         )
-        if not torch.jit.is_scripting():  # noqa: SIM102
+        if not is_scripting():  # noqa: SIM102
             if self.accumulate_into is not None:
                 mark_backward(bags, weight, self.accumulate_into)
         return bags
