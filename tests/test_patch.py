@@ -68,6 +68,16 @@ class OwnPickle(nn.Embedding):
         return type(self), (self.num_embeddings, self.embedding_dim), self.__dict__
 
 
+class ScaledBag(nn.EmbeddingBag):
+    def forward(self, ids):
+        return super().forward(ids) * 3
+
+
+class FunctionalBag(nn.EmbeddingBag):
+    def forward(self, ids):
+        return functional.embedding_bag(ids, self.weight)
+
+
 class CallsFunctional(nn.Embedding):
     def forward(self, ids):
         return functional.embedding(ids, self.weight * 2)
@@ -109,7 +119,19 @@ class Doubling(nn.Module):
 
 
 every_patchable_class = pytest.mark.parametrize(
-    "cls", [nn.Embedding, Scaled, Shifted, OnlyInitialises, Decorated, UsesHelper, Mixed, OwnPickle]
+    "cls",
+    [
+        nn.Embedding,
+        Scaled,
+        Shifted,
+        OnlyInitialises,
+        Decorated,
+        UsesHelper,
+        Mixed,
+        OwnPickle,
+        nn.EmbeddingBag,
+        ScaledBag,
+    ],
 )
 
 
@@ -179,7 +201,7 @@ def test_round_trip_keeps_behaviour(device, cls):
 
     assert patch(module) == [""]
     assert isinstance(module, cls)
-    assert isinstance(module, torch_ops.nn.Embedding)
+    assert isinstance(module, torch_ops.nn.Embedding | torch_ops.nn.EmbeddingBag)
     assert type(module).__name__ == cls.__name__
     assert_close(output_and_gradients(module, ids), expected)
 
@@ -197,7 +219,15 @@ def test_lookup_really_changes_and_only_once(cls):
 
 
 @pytest.mark.parametrize(
-    "cls", [CallsFunctional, InheritsFunctional, NamesStockClass, SuperOfOwnType, NeverUsesHelper]
+    "cls",
+    [
+        CallsFunctional,
+        InheritsFunctional,
+        NamesStockClass,
+        SuperOfOwnType,
+        NeverUsesHelper,
+        FunctionalBag,
+    ],
 )
 def test_subclass_with_its_own_lookup_is_left_alone(cls):
     module = cls(10, 6)
@@ -208,6 +238,22 @@ def test_subclass_with_its_own_lookup_is_left_alone(cls):
 def test_wrapper_tensor_weight_is_left_alone():
     module = nn.Embedding.from_pretrained(TwoTensor(torch.ones(10, 6), torch.ones(10, 6)))
     assert patch(module) == []
+
+
+@pytest.mark.skipif(not torch.distributed.is_available(), reason="needs torch.distributed")
+@pytest.mark.parametrize("cls", [nn.Embedding, nn.EmbeddingBag])
+def test_dtensor_weight_is_patched_if_its_shard_is_plain(cls):
+    from torch.distributed.tensor import DTensor, init_device_mesh
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=1)
+    try:
+        mesh = init_device_mesh("cpu", (1,))
+        shards = [torch.ones(10, 6), TwoTensor(torch.ones(10, 6), torch.ones(10, 6))]
+        tables = (cls.from_pretrained(DTensor.from_local(shard, mesh)) for shard in shards)
+        assert patch(nn.ModuleList(tables)) == ["0"]
+    finally:
+        torch.distributed.destroy_process_group()
 
 
 def test_integer_table_is_left_alone():
@@ -344,7 +390,6 @@ def test_forward_replaced_on_the_instance_is_left_alone():
 
 
 @pytest.mark.torchscript
-@pytest.mark.torchscript
 def test_scripted_submodule_is_left_alone():
     model = nn.ModuleList([torch.jit.script(nn.Embedding(10, 6)), nn.Embedding(10, 6)])
     assert patch(model) == ["1"]
@@ -352,8 +397,7 @@ def test_scripted_submodule_is_left_alone():
 
 
 @pytest.mark.torchscript
-@pytest.mark.torchscript
-@pytest.mark.parametrize("cls", [nn.Embedding, OnlyInitialises])
+@pytest.mark.parametrize("cls", [nn.Embedding, OnlyInitialises, nn.EmbeddingBag])
 def test_patched_model_scripts(cls):
     model = nn.Sequential(cls(10, 6))
     torch.jit.script(model)  # TorchScript's cache must not serve this for the patched model.

@@ -1,0 +1,239 @@
+"""`accumulate_into="main_grad"` follows Megatron-LM's convention."""
+
+import copy
+import gc
+import weakref
+
+import pytest
+import torch
+from support.training import (
+    DENSE,
+    IN_PLACE,
+    ROWS,
+    SPARSE,
+    WIDTH,
+    Twins,
+    batch,
+    both_modules,
+    every_kind,
+    loss_of,
+    micro_batch,
+    our_table,
+    stock_table,
+    takes_path,
+)
+from torch import nn
+from torch.nn.utils import parametrize
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+
+import torch_ops
+
+
+class MegatronBuffer:
+    """What Megatron-LM's `DistributedDataParallel` does for one parameter."""
+
+    def __init__(self, weight):
+        self.weight, self.hook_calls = weight, 0
+        weight.main_grad = torch.zeros_like(weight, dtype=torch.float32)
+        weight.grad_added_to_main_grad = False
+        self.accumulator = weight.expand_as(weight).grad_fn.next_functions[0][0]
+        self.accumulator.register_hook(self.hook)
+
+    def hook(self, *_):
+        weight = self.weight
+        self.hook_calls += 1
+        assert weight.grad is not None  # Megatron-LM asserts this when it overlaps the reduction.
+        if not weight.grad_added_to_main_grad or getattr(weight, "zero_out_wgrad", False):
+            weight.main_grad.add_(weight.grad.data)
+        weight.grad = None
+
+
+def check_under_megatron(kind, device, steps, *paths, **options):
+    """Compare `main_grad` with the `.grad` of a stock table. Returns our weight's buffer."""
+    twins = Twins(kind, device, "main_grad", with_grad=False, **options)
+    buffer = MegatronBuffer(twins.ours.weight)
+    steps(twins.stock)
+    with takes_path(*paths):
+        steps(twins.ours)
+    assert_close(buffer.weight.main_grad, twins.stock.weight.grad.to_dense())
+    assert buffer.weight.grad is None
+    return buffer
+
+
+def two_micro_batches(table):
+    for seed in (1, 2):
+        micro_batch(table, seed).backward()
+
+
+@pytest.fixture(params=["embedding", "mean"])
+def twins(request, device):
+    twins = Twins(request.param, device, "main_grad", with_grad=False)
+    twins.ours.weight.main_grad = torch.zeros_like(twins.ours.weight)
+    return twins
+
+
+@pytest.mark.sanitize
+@every_kind
+def test_adds_from_the_first_micro_batch_and_fires_the_hook(device, kind):
+    buffer = check_under_megatron(kind, device, two_micro_batches, IN_PLACE, padding_idx=1)
+    assert buffer.weight.grad_added_to_main_grad is True
+    assert buffer.hook_calls == 2
+
+
+@pytest.mark.parametrize("kind", ["embedding", "sum"])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_half_precision_sum_is_not_rounded(device, kind, dtype):
+    table = our_table(kind, device, "main_grad", dtype=dtype)
+    MegatronBuffer(table.weight)
+    with takes_path(IN_PLACE):
+        for _ in range(3):
+            table(torch.zeros(2049, 1, dtype=torch.long, device=device)).sum().backward()
+    assert table.weight.main_grad[:, 0].tolist() == [3 * 2049] + [0] * (ROWS - 1)
+
+
+@both_modules
+def test_tied_layers_gradient_is_kept(device, kind):
+    def steps(table):
+        for seed in range(2):
+            loss_of((table(batch(seed, device)) @ table.weight.t()).tanh()).backward()
+
+    assert check_under_megatron(kind, device, steps, IN_PLACE).hook_calls == 2
+
+
+@both_modules
+def test_table_used_twice(device, kind):
+    def steps(table):
+        (micro_batch(table, 1) - micro_batch(table, 2)).backward()
+
+    assert check_under_megatron(kind, device, steps, IN_PLACE).hook_calls == 1
+
+
+@both_modules
+@pytest.mark.parametrize("use_reentrant", [False, True])
+def test_checkpointing(device, kind, use_reentrant):
+    def steps(table):
+        gain = torch.ones([], device=device, requires_grad=True)
+        checkpoint(lambda x: micro_batch(table) * x, gain, use_reentrant=use_reentrant).backward()
+
+    check_under_megatron(kind, device, steps, IN_PLACE)
+
+
+@both_modules
+@pytest.mark.filterwarnings("ignore:Anomaly Detection")
+def test_dense_fallback_after_an_addition_is_kept(device, kind):
+    def steps(table):
+        micro_batch(table, 1).backward()
+        with torch.autograd.detect_anomaly():
+            micro_batch(table, 2).backward()
+
+    check_under_megatron(kind, device, steps, IN_PLACE, DENSE)
+
+
+@both_modules
+def test_sparse_gradient_goes_through_the_hook(device, kind):
+    check_under_megatron(kind, device, two_micro_batches, SPARSE, sparse=True)
+
+
+@both_modules
+def test_compiled_module_goes_through_the_hook(device, kind):
+    def steps(table):
+        torch.compiler.reset()
+        table.compile(fullgraph=True, backend="aot_eager")
+        two_micro_batches(table)
+
+    assert not check_under_megatron(kind, device, steps, DENSE).weight.grad_added_to_main_grad
+
+
+def test_compiled_autograd_leaves_the_gradient_in_grad(twins):
+    torch.compiler.reset()
+    micro_batch(twins.stock).backward()
+    loss = micro_batch(twins.ours)
+    compiler = torch.compile(backend="eager")
+    with takes_path(DENSE), torch._dynamo.compiled_autograd._enable(compiler):
+        loss.backward()
+    assert_close(twins.ours.weight.grad, twins.stock.weight.grad)
+    assert not twins.ours.weight.main_grad.any()
+
+
+def test_hooks_fire_and_grad_is_an_empty_placeholder(twins):
+    weight, events = twins.ours.weight, []
+    weight.register_hook(lambda grad: events.append((grad._nnz(), weight.grad_added_to_main_grad)))
+    weight.register_post_accumulate_grad_hook(lambda _: events.append("accumulated"))
+    two_micro_batches(twins.stock)
+    with takes_path(IN_PLACE):
+        two_micro_batches(twins.ours)
+    assert events == [(0, True), "accumulated"] * 2
+    assert (weight.grad.shape, weight.grad._nnz()) == (weight.shape, 0)
+    assert_close(weight.main_grad, twins.stock.weight.grad)
+
+
+def test_autograd_grad_leaves_main_grad(twins):
+    twins.train(lambda table: torch.autograd.grad(micro_batch(table), table.weight), DENSE)
+    assert not twins.ours.weight.main_grad.any()
+    assert not hasattr(twins.ours.weight, "grad_added_to_main_grad")
+
+
+def test_non_leaf_weight_needs_no_main_grad(twins):
+    for table in (twins.ours, twins.stock):
+        parametrize.register_parametrization(table, "weight", nn.Tanh())
+    twins.train(two_micro_batches, DENSE)
+
+
+def test_main_grad_replaced_before_the_backward_gets_the_gradient(twins):
+    weight = twins.ours.weight
+    loss, old = micro_batch(twins.ours), weight.main_grad
+    weight.main_grad = torch.ones_like(old)
+    with takes_path(IN_PLACE):
+        loss.backward()
+    micro_batch(twins.stock).backward()
+    assert_close(weight.main_grad, twins.stock.weight.grad + 1)
+    assert not old.any()
+
+
+def test_main_grad_removed_before_the_backward_is_an_error(twins):
+    loss = micro_batch(twins.ours)
+    twins.ours.weight.main_grad = None
+    with pytest.raises(RuntimeError, match=r"weight\.main_grad is not set"):
+        loss.backward()
+
+
+def test_graph_does_not_outlive_its_output(twins):
+    gc.disable()  # A cycle would keep each step's graph until a collection.
+    try:
+        loss = micro_batch(twins.ours)
+        weight = weakref.ref(twins.ours.weight)
+        del twins.ours, loss
+        assert weight() is None
+    finally:
+        gc.enable()
+
+
+@both_modules
+def test_main_grad_is_needed_only_to_train(device, kind):
+    stock = stock_table(kind, device)
+    ours, ids = copy.deepcopy(stock), batch(0, device)
+    torch_ops.patch(ours, "main_grad")
+    with pytest.raises(RuntimeError, match=r"weight\.main_grad is not set"):
+        ours(ids)
+    with torch.no_grad():
+        assert_close(ours(ids), stock(ids))
+    assert_close(ours.requires_grad_(False)(ids), stock(ids))
+
+
+@both_modules
+@pytest.mark.parametrize(
+    ("main_grad", "error", "message"),
+    [
+        (torch.zeros(ROWS * WIDTH), ValueError, r"is \[72\] on cpu, but must be \[12, 6\]"),
+        (torch.zeros(ROWS, WIDTH, device="meta"), ValueError, r"on meta, but must be .* on cpu"),
+        (torch.zeros(ROWS, WIDTH).half(), TypeError, r"float16, but must be torch\.float32"),
+        (0.0, RuntimeError, "is a float"),
+    ],
+    ids=["shape", "device", "dtype", "type"],
+)
+def test_bad_main_grad_is_refused(kind, main_grad, error, message):
+    table = our_table(kind, "cpu", "main_grad")
+    table.weight.main_grad = main_grad
+    with pytest.raises(error, match=message):
+        micro_batch(table)
