@@ -98,10 +98,11 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
   define_operator(m, kBagBackward + backward_signature);
   // Its result's size depends on the ids' values, so it has no Meta kernel and is never traced.
   define_operator(m, kBagSparseBackward + backward_signature);
+  // torch.compile cannot functionalize an in-place operator that has an argument named `mode`.
   define_operator(
       m,
       "embedding_bag_accumulate_(Tensor(a!) table, Tensor grad, Tensor indices, "
-      "Tensor? offsets=None, str mode='mean', *, Tensor? per_sample_weights=None, "
+      "Tensor? offsets=None, str pooling='mean', *, Tensor? per_sample_weights=None, "
       "bool include_last_offset=False, SymInt? padding_idx=None, bool scale_grad_by_freq=False, "
       "float alpha=1.0, Tensor? scale=None, Tensor? max_positions=None) -> ()");
   // The gradient of per_sample_weights.
