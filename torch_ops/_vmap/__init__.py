@@ -1,8 +1,9 @@
 """torch.vmap rules, one module a family."""
 
-from torch_ops._vmap import embedding, reduce
+from torch_ops._vmap import bags, embedding, reduce
 
 
 def register() -> None:
+    bags.register()
     embedding.register()
     reduce.register()

@@ -5,16 +5,10 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from torch_ops._vmap.batch import Batch, InDims, batch_first
+from torch_ops._vmap.batch import Batch, InDims, batch_first, meta_sample
 
 
-def _meta_sample(tensor: Tensor, dim: int | None) -> Tensor:
-    """Stands for one sample in a call that finds bad arguments, which joining would hide."""
-    shape = [size for axis, size in enumerate(tensor.shape) if axis != dim]
-    return tensor.new_empty(shape, device="meta")
-
-
-def _stacked_ids(ids: Tensor, num_rows: int, row_offset: int | None) -> Tensor:
+def stacked_ids(ids: Tensor, num_rows: int, row_offset: int | None) -> Tensor:
     """Maps the ids of each sample, along dim 0, to its own part of a stack of tables.
 
     An id outside its table becomes -1, so that it cannot reach a neighbour's rows.
@@ -53,7 +47,7 @@ def _embedding(
         return embedding(weight, indices, sparse=sparse), indices_dim
 
     # From here on the gradient is dense: a sparse one cannot flow back through a reshape.
-    embedding(_meta_sample(weight, weight_dim), _meta_sample(indices, indices_dim))
+    embedding(meta_sample(weight, weight_dim), meta_sample(indices, indices_dim))
     weight = batch_first(weight, weight_dim, batch)
     _, num_rows, width = weight.shape
     if indices_dim is None:
@@ -61,7 +55,7 @@ def _embedding(
         return out.unflatten(-1, (batch.batch_size, width)), indices.dim()
 
     ids = indices.movedim(indices_dim, 0).long()
-    rows = _stacked_ids(ids, num_rows, row_offset)
+    rows = stacked_ids(ids, num_rows, row_offset)
     out = embedding(
         weight.flatten(0, 1), rows, padding_idx=None, row_offset=_stacked_offset(row_offset)
     )
@@ -90,16 +84,14 @@ def _embedding_backward(
     )
     grad_dim, indices_dim = in_dims[:2]
     size = batch.batch_size
-    backward(
-        _meta_sample(grad, grad_dim), _meta_sample(indices, indices_dim), num_rows, padding_idx
-    )
+    backward(meta_sample(grad, grad_dim), meta_sample(indices, indices_dim), num_rows, padding_idx)
     grad = batch_first(grad, grad_dim, batch)
     if indices_dim is None:
         table = backward(grad.movedim(0, -2).flatten(-2), indices, num_rows, padding_idx)
         return table.unflatten(1, (size, grad.shape[-1])), 1
 
     ids = indices.movedim(indices_dim, 0).long()
-    rows = _stacked_ids(ids, num_rows, row_offset)
+    rows = stacked_ids(ids, num_rows, row_offset)
     if padding_idx is not None:
         # Every sample's padding becomes the first sample's, or an id outside the shard.
         rows = rows.masked_fill(ids == padding_idx, padding_idx if row_offset is None else -1)
