@@ -9,6 +9,7 @@ from support.embedding import (
     LOOKUP,
     SMALL,
     check,
+    check_sparse_sums,
     cloned,
     equal,
     run,
@@ -132,11 +133,7 @@ def test_float32_grad_dtype_gets_the_unrounded_sum(device, dtype):
 @pytest.mark.parametrize("index_dtype", [torch.int32, torch.int64], ids=str)
 def test_sparse_gradient(weight, ids, grad, index_dtype, options):
     ops.embedding(weight, ids.to(index_dtype), sparse=True, **options).backward(grad)
-    expected = checked_backward(grad, ids, **options)
-    assert weight.grad.is_sparse
-    torch.testing.assert_close(weight.grad.to_dense(), expected)
-    # A sparse optimiser moves every row that is listed, even with a gradient of zero.
-    assert weight.grad.coalesce().indices()[0].tolist() == expected[:, 0].nonzero()[:, 0].tolist()
+    check_sparse_sums(weight.grad, {"grad": grad, "indices": ids, "num_rows": ROWS} | options)
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (2, 0)], ids=str)

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.compare import INDEX_DTYPES, assert_same_bits
+from support.compare import INDEX_DTYPES
 from support.embedding import (
     ACCUMULATE,
     BACKWARD,
@@ -13,6 +13,7 @@ from support.embedding import (
     SMALL,
     SORTED,
     SUMS,
+    assert_refused,
     check,
     make_arguments,
     run,
@@ -21,17 +22,6 @@ from support.execution import assert_device_assertion
 
 UNSORTED = (LOOKUP, BACKWARD, ACCUMULATE)
 LIMIT = 4_000_000_000
-
-
-def assert_refused(op, arguments, *words, error=RuntimeError):
-    """The message starts with the operator and has each of `words`, and the table is as it was."""
-    __tracebackhide__ = True
-    table = arguments.get("table", torch.empty(0))
-    before = table.clone()
-    lookaheads = "".join(rf"(?=.*(?<!\w)(?:{word})(?!\w))" for word in words)
-    with pytest.raises(error, match=rf"^gpuops::{op}: {lookaheads}"):
-        run(op, arguments)
-    assert_same_bits(table, before)
 
 
 # The operators, an argument, and how to spoil it.

@@ -15,6 +15,7 @@ from support.embedding import (
     cloned,
     equal,
     every_cuda_path,
+    overwrite,
     run,
     takes,
     uniform,
@@ -33,12 +34,6 @@ def with_options(op, problem, pattern=zipf):
     options = {"padding_idx": 1, "scale_grad_by_freq": True, "scale": torch.rand([], device="cuda")}
     options = {name: value for name, value in options.items() if takes(op, name)}
     return problem.arguments(op, "cuda", pattern=pattern, **options)
-
-
-def overwrite(arguments, source):
-    for name, value in arguments.items():
-        if torch.is_tensor(value):
-            value.copy_(source[name])
 
 
 @pytest.mark.parametrize(

@@ -6,15 +6,20 @@ from export.calls import Calls, every_example
 from support.catalog import all_examples
 from support.catalog_embedding import accumulate, lookup
 
-# Queries that return no tensor and write none, so that no graph holds them.
-HOST_QUERIES = {"_plan_reduce"}
+# No graph holds these: they return no tensor and write none, or only an eager backward calls them.
+EAGER_ONLY = {
+    "_plan_reduce",
+    "_accumulate_into",
+    "_embedding_sparse_backward",
+    "_embedding_bag_sparse_backward",
+}
 
 
 def test_every_operator_has_an_example():
     names = (name.partition("::") for name in torch._C._dispatch_get_all_op_names())
     registered = {operator for namespace, _, operator in names if namespace == "gpuops"}
     covered = {example.operator for example in all_examples()}
-    assert covered == registered - HOST_QUERIES, "add it to tests/support/catalog_<family>.py"
+    assert covered == registered - EAGER_ONLY, "add it to tests/support/catalog_<family>.py"
 
 
 @every_example

@@ -133,6 +133,20 @@ void test_every_plan_is_sound() {
   testing::context.clear();
 }
 
+void test_bags_and_sparse_gradients_are_always_sorted() {
+  AccumulateProblem bags = dense(10'000, 8, 8);
+  bags.bags = 100;
+  EXPECT(plan_accumulate(bags, kH100).grouping == Grouping::kGridRadixSort);
+  EXPECT(plan_accumulate(bags, kH100).rows_zeroed_first == 8);
+
+  AccumulateProblem sparse = dense(10'000, 8, 8);
+  sparse.is_sparse = true;
+  const AccumulatePlan plan = plan_accumulate(sparse, kH100);
+  EXPECT(plan.grouping == Grouping::kGridRadixSort);
+  EXPECT(plan.rows_zeroed_first + plan.rows_zeroed_if_missed == 0);
+  EXPECT(plan.row_count.scratch_offset >= plan.row_count.counts_offset + 4 * sparse.ids);
+}
+
 void test_lookup_vectors_follow_alignment() {
   alignas(kMaxVectorBytes) static uint16_t memory[8];
   const auto vector_for = [](int start, int64_t width, int64_t row_stride, int64_t column_stride) {
@@ -157,6 +171,7 @@ int main() {
   test_only_bits_in_use_are_sorted();
   test_hit_rows_of_a_large_table_are_written_once();
   test_every_plan_is_sound();
+  test_bags_and_sparse_gradients_are_always_sorted();
   test_lookup_vectors_follow_alignment();
   return gpuops::testing::finish();
 }

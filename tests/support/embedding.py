@@ -127,6 +127,12 @@ def cloned(arguments):
     return {name: x.clone() if torch.is_tensor(x) else x for name, x in arguments.items()}
 
 
+def overwrite(arguments, source):
+    for name, value in arguments.items():
+        if torch.is_tensor(value):
+            value.copy_(source[name])
+
+
 def run(op, arguments):
     """Call `op`, and return its result or the table that it wrote."""
     result = overload(op)(**arguments)
@@ -141,8 +147,8 @@ def check(op, arguments, *, exact=False):
     if op == LOOKUP:
         return _check_lookup(arguments)
     if op == BACKWARD:
-        return _check_backward(arguments, exact)
-    return _check_in_place(op, arguments, exact)
+        return check_new_sums(lambda: run(op, arguments), arguments, exact)
+    return check_added_sums(lambda: run(op, arguments), arguments, exact)
 
 
 def check_operators(ids, rows, width, dtype=torch.float32, **options):
@@ -160,11 +166,30 @@ def check_operators(ids, rows, width, dtype=torch.float32, **options):
             check(op, integers, exact=True)
 
 
+def assert_refused(op, arguments, *words, error=RuntimeError):
+    """The message starts with the operator and has each of `words`, and the table is as it was."""
+    __tracebackhide__ = True
+    table = arguments.get("table", torch.empty(0))
+    before = table.clone()
+    lookaheads = "".join(rf"(?=.*(?<!\w)(?:{word})(?!\w))" for word in words)
+    with pytest.raises(error, match=rf"^gpuops::{op}: {lookaheads}"):
+        overload(op)(**arguments)
+    assert_same_bits(table, before)
+
+
 def _rows_of(ids, rows, arguments):
     """Each id's row in the table, and whether it has one."""
     first = arguments.get("row_offset") or 0
     ids = ids.long().flatten()
     return ids - first, (ids >= first) & (ids < first + rows)
+
+
+def _counted_rows(ids, rows, arguments):
+    """Each id's row in the table, and whether it gets a gradient."""
+    row, counted = _rows_of(ids, rows, arguments)
+    if arguments.get("padding_idx") is not None:
+        counted &= ids.long().flatten() != arguments["padding_idx"]
+    return row, counted
 
 
 def _check_lookup(arguments):
@@ -179,23 +204,36 @@ def _check_lookup(arguments):
     return result
 
 
-def _check_backward(arguments, exact):
+def check_new_sums(call, arguments, exact=False):
+    """Check that `call` returns what `embedding_backward` should with these arguments."""
     grad = arguments["grad"]
     before = grad.new_zeros(arguments["num_rows"], grad.shape[-1], dtype=arguments.get("dtype"))
     with poisoned_memory(grad.device, before.nbytes):
-        result = run(BACKWARD, arguments)
+        result = call()
     assert (result.shape, result.dtype) == (before.shape, before.dtype)
     _check_sums(result, before, arguments, exact)
     assert_same_bits(result, before)
     return result
 
 
-def _check_in_place(op, arguments, exact):
+def check_sparse_sums(gradient, arguments, exact=False):
+    """Check that `gradient` lists each row that is hit once, in order, with its dense value."""
+    ids = arguments["indices"]
+    row, counted = _counted_rows(ids, arguments["num_rows"], arguments)
+    assert gradient.is_sparse
+    assert gradient.is_coalesced()
+    if gradient.shape[1] > 0:  # Without columns there is nothing to list.
+        assert_same_bits(gradient.indices(), row[counted].unique()[None])
+    check_new_sums(gradient.to_dense, arguments, exact)
+
+
+def check_added_sums(call, arguments, exact=False):
+    """Check that `call` does what an in-place operator should with these arguments."""
     table = arguments["table"]
     memory = whole_storage(table).clone()
     before = memory.as_strided(table.shape, table.stride(), table.storage_offset())
     with poisoned_memory(table.device, 0):
-        run(op, arguments)
+        call()
     _check_sums(table, before, arguments, exact)
     assert_same_bits(table, before)
     assert_same_bits(whole_storage(table), memory)
@@ -208,9 +246,7 @@ def _check_sums(result, before, arguments, exact):
     grad = arguments["grad"].detach()
     if arguments.get("positions") is not None:
         grad = grad[arguments["positions"].long()]
-    row, counted = _rows_of(ids, len(before), arguments)
-    if arguments.get("padding_idx") is not None:
-        counted &= ids.long().flatten() != arguments["padding_idx"]
+    row, counted = _counted_rows(ids, len(before), arguments)
     touched, slot, count = row[counted].unique(return_inverse=True, return_counts=True)
     terms = grad.reshape(ids.numel(), grad.shape[-1])[counted].double()
 
@@ -229,6 +265,10 @@ def _check_sums(result, before, arguments, exact):
     if not exact:
         magnitude = start.abs() + scaled_sum(terms.abs()).abs()
         slack = summation_slack(magnitude, count, grad.dtype, result.dtype)
+        if arguments.get("terms_repeat"):
+            # Equal terms round with a bias, so each step of a run of up to 128 may lose a rounding.
+            accumulator = torch.promote_types(result.dtype, torch.float32)
+            slack += count.clamp(max=128) * torch.finfo(accumulator).eps / 2 * magnitude
     try:
         assert_rounded_once(result[touched], start + scaled_sum(terms), slack)
     except AssertionError as error:
