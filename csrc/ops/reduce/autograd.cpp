@@ -79,8 +79,14 @@ void differentiate(const Reduction& reduction, const at::Tensor& self, const at:
 
 variable_list selection_formula(const Upstream& upstream, const at::Tensor& indices, int64_t dim,
                                 bool keepdim, const Sizes& sizes) {
-  return {at::value_selecting_reduction_backward_symint(upstream.grads[0], dim, indices, sizes,
-                                                        keepdim)};
+  const at::Tensor& grad = upstream.grads[0];
+  if (!grad.key_set().has(c10::DispatchKey::Python)) {
+    return {at::value_selecting_reduction_backward_symint(grad, dim, indices, sizes, keepdim)};
+  }
+  // On torch 2.11 that scatters into plain zeros, which DTensor refuses.
+  const bool has_dim = keepdim || sizes.empty();
+  return {grad.new_zeros_symint(sizes).scatter(dim, with_reduced_dims(indices, dim, has_dim),
+                                               with_reduced_dims(grad, dim, has_dim))};
 }
 
 // The element at the index takes the whole gradient, even in a tie.
