@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from torch_ops._vmap.joined_bags import JoinedBags
@@ -17,7 +18,7 @@ def _side_by_side(call: NamedCall, *names: str) -> dict[str, Tensor]:
 
 
 def _split_columns(call: NamedCall, result: Tensor, like: str) -> Tensor:
-    return result.unflatten(1, (call.batch.batch_size, call.samples(like).shape[-1]))
+    return torch.unflatten(result, 1, (call.batch.batch_size, call.samples(like).shape[-1]))
 
 
 def _with_dense_gradient(call: NamedCall) -> dict[str, bool]:

@@ -44,7 +44,7 @@ class JoinedBags:
         return joined
 
     def split_bags(self, rows: Tensor) -> Tensor:
-        return rows.unflatten(0, (self._size, self.bags_per_sample))
+        return torch.unflatten(rows, 0, (self._size, self.bags_per_sample))
 
     def split_ids(self, values: Tensor) -> Tensor:
         """One value for each id, and zero for those that were squeezed out."""
