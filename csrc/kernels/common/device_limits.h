@@ -10,6 +10,7 @@ inline constexpr int kMaxDynamicSharedBytes = 80 << 10;
 // What a plan may know about the GPU.
 struct DeviceLimits {
   int sm_count;
+  int shared_bytes_per_block = kMaxDynamicSharedBytes;
 };
 
 }  // namespace gpuops

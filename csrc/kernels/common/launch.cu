@@ -17,13 +17,12 @@ bool runs_hopper_code() {
   return ptx_version >= 900;
 }
 
-// A kernel gets 48 KB of shared memory without asking, of which half may be static. The limit
-// belongs to the kernel and not the launch, so every host thread must ask for the same.
-void allow_shared_memory(const void* kernel, size_t bytes) {
+// A kernel gets 48 KB of shared memory without asking, of which half may be static.
+void allow_shared_memory(const void* kernel, const LaunchShape& shape) {
   constexpr size_t kWithoutAsking = 24 << 10;
-  if (bytes <= kWithoutAsking) return;
+  if (shape.shared_bytes <= kWithoutAsking) return;
   check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                  kMaxDynamicSharedBytes));
+                                  shape.max_shared_bytes));
 }
 
 // The last of these means PTX that is newer than the driver.
@@ -58,7 +57,7 @@ void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t s
   if (shape.blocks > std::numeric_limits<int32_t>::max()) {
     throw std::runtime_error("gpuops: the call needs more blocks than a CUDA grid can have");
   }
-  allow_shared_memory(kernel, shape.shared_bytes);
+  allow_shared_memory(kernel, shape);
 
   cudaLaunchAttribute attribute{.id = cudaLaunchAttributeIgnore};
   if (shape.start == Start::kCooperative) {

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "kernels/common/device_limits.h"
+
 namespace gpuops {
 
 // Throws unless `status` is success.
@@ -37,6 +39,8 @@ struct LaunchShape {
   dim3 threads;
   size_t shared_bytes = 0;
   Start start = Start::kInOrder;
+  // The limit belongs to the kernel and not the launch, so every launch of it must give the same.
+  int max_shared_bytes = kMaxDynamicSharedBytes;
 };
 
 void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t stream, void** args);

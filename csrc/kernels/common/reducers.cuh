@@ -33,6 +33,14 @@ __device__ inline double maximum(double a, double b) {
 }
 __device__ inline int64_t maximum(int64_t a, int64_t b) { return a < b ? b : a; }
 
+__device__ inline float minimum(float a, float b) {
+  float smaller;
+  asm("min.NaN.f32 %0, %1, %2;" : "=f"(smaller) : "f"(a), "f"(b));
+  return smaller;
+}
+__device__ inline double minimum(double a, double b) { return -maximum(-a, -b); }
+__device__ inline int64_t minimum(int64_t a, int64_t b) { return b < a ? b : a; }
+
 // The compiler may not fuse these into a multiply-add, and the integer ones wrap.
 __device__ inline float add(float a, float b) { return __fadd_rn(a, b); }
 __device__ inline double add(double a, double b) { return __dadd_rn(a, b); }
@@ -122,6 +130,27 @@ struct ArgMax {
   __device__ static State combine(State a, State b) {
     const bool b_wins = !(a.value >= b.value) && a.value == a.value;
     return {b_wins ? b.value : a.value, b_wins ? b.index : a.index};
+  }
+  __device__ static T result(State state) { return state.value; }
+};
+
+// The largest value, with the number of elements that equal it where ArgMax has the index.
+template <typename T, typename Count = int64_t>
+struct CountMax {
+  using Value = T;
+  using State = typename ArgMax<T, Count>::State;
+  using Leaf = CountMax<T, int>;
+  static constexpr bool kHasIndex = true;
+  static constexpr bool kIsAssociative = true;
+
+  __device__ static State identity() { return {lowest<T>(), 0}; }
+  __device__ static State lift(T value, int /*index*/) { return {value, 1}; }
+  __device__ static State from_leaf(typename Leaf::State leaf, int64_t /*first_index*/) {
+    return {leaf.value, leaf.index};
+  }
+  __device__ static State combine(State a, State b) {
+    const T largest = maximum(a.value, b.value);
+    return {largest, (a.value == largest ? a.index : 0) + (b.value == largest ? b.index : 0)};
   }
   __device__ static T result(State state) { return state.value; }
 };

@@ -22,10 +22,14 @@ SortedList list_of(const Partials& partials, const AccumulateArgs& args) {
 Entry* sort(const AccumulatePlan& plan, const AccumulateArgs& args, void* workspace,
             cudaStream_t stream) {
   if (plan.grouping == Grouping::kNothing) return nullptr;
-  if (plan.grouping == Grouping::kPresorted) return list_presorted(plan.sort, args, workspace, stream);
-  const Ids ids = args.bags ? list_members(args.ids, *args.bags, members_in(workspace, plan.members), stream) : args.ids;
+  if (plan.grouping == Grouping::kPresorted)
+    return list_presorted(plan.sort, args, workspace, stream);
+  const Ids ids =
+      args.bags ? list_members(args.ids, *args.bags, members_in(workspace, plan.members), stream)
+                : args.ids;
   if (plan.grouping == Grouping::kRankSort) return rank_sort(plan.sort, ids, workspace, stream);
-  if (plan.grouping == Grouping::kCubRadixSort) return cub_radix_sort(plan.sort, ids, workspace, stream);
+  if (plan.grouping == Grouping::kCubRadixSort)
+    return cub_radix_sort(plan.sort, ids, workspace, stream);
   return grid_radix_sort(plan.sort, ids, workspace, stream);
 }
 
@@ -34,7 +38,8 @@ void sum_levels(const AccumulatePlan& plan, SortedList list, const AccumulateArg
   for (const SumLevel& level : plan.levels) {
     const Partials partials = partials_in(workspace, level.partials);
     if (args.bags && !list.counts) {
-      sum_bag_runs(level, list.entries, members_in(workspace, plan.members), args, partials, stream);
+      sum_bag_runs(level, list.entries, members_in(workspace, plan.members), args, partials,
+                   stream);
     } else {
       sum_runs(level, list, args, partials, stream);
     }

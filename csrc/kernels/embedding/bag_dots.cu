@@ -24,7 +24,8 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 
   Accumulator<T> dots[kMembersPerThread] = {};
-  for (int64_t column = threadIdx.x * kVector; column < table.width; column += blockDim.x * kVector) {
+  for (int64_t column = threadIdx.x * kVector; column < table.width;
+       column += blockDim.x * kVector) {
     Packed<T, kVector> values[kMembersPerThread] = {};
     Packed<T, kVector> grads[kMembersPerThread] = {};
 #pragma unroll

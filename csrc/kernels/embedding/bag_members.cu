@@ -17,14 +17,16 @@ __global__ void __launch_bounds__(kBlockThreads)
   __shared__ uint32_t edge_bags[2];
   const uint32_t begin = blockIdx.x * kMembersPerBlock;
   const uint32_t first = begin + threadIdx.x;
-  const auto end = static_cast<uint32_t>(max(min(end_of_bags(bags, ids.count), int64_t{ids.count}), int64_t{0}));
+  const auto end =
+      static_cast<uint32_t>(max(min(end_of_bags(bags, ids.count), int64_t{ids.count}), int64_t{0}));
   uint32_t rows[kMembersPerThread];
   read_rows(ids, first, kBlockThreads, end, rows);
   if (threadIdx.x < 2 && begin < end) {
     const uint32_t position = min(begin + threadIdx.x * (kMembersPerBlock - 1), end - 1);
     edge_bags[threadIdx.x] = bag_at(bags, position, 0, bags.count - 1);
   }
-  for (uint32_t bag = first; bag < min(begin + kMembersPerBlock, bags.count); bag += kBlockThreads) {
+  for (uint32_t bag = first; bag < min(begin + kMembersPerBlock, bags.count);
+       bag += kBlockThreads) {
     span_of(bags, bag, ids.count);
   }
   __syncthreads();

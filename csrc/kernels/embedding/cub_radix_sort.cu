@@ -27,8 +27,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 }  // namespace
 
-Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
-                            cudaStream_t stream) {
+Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream) {
   launch(list_entries_kernel, {ceil_div(ids.count, kIdsPerBlock), kBlockThreads}, stream, ids,
          buffer_at<Entry>(workspace, plan.entries_offset));
 

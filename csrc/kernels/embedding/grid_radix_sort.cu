@@ -255,8 +255,7 @@ __global__ void __launch_bounds__(kRadixThreads)
 
 }  // namespace
 
-Entry* grid_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
-                             cudaStream_t stream) {
+Entry* grid_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream) {
   Entry* first = buffer_at<Entry>(workspace, plan.entries_offset);
   Entry* second = buffer_at<Entry>(workspace, plan.spare_entries_offset);
   launch(grid_radix_sort_kernel, {plan.blocks, kRadixThreads, sizeof(Shared), Start::kCooperative},

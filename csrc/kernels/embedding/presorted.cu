@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 }  // namespace
 
 Entry* list_presorted(const SortPlan& plan, const AccumulateArgs& args, void* workspace,
-                            cudaStream_t stream) {
+                      cudaStream_t stream) {
   Entry* entries = buffer_at<Entry>(workspace, plan.entries_offset);
   launch(list_presorted_kernel, {ceil_div(args.ids.count, kBlockThreads), kBlockThreads}, stream,
          args, entries);

@@ -33,12 +33,10 @@ Ids list_members(const Ids& ids, const Bags& bags, const Members& members, cudaS
 
 // Each of these four checks the ids and returns their entries, sorted by row and then position.
 Entry* list_presorted(const SortPlan& plan, const AccumulateArgs& args, void* workspace,
-                            cudaStream_t stream);
+                      cudaStream_t stream);
 Entry* rank_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream);
-Entry* grid_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
-                             cudaStream_t stream);
-Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace,
-                            cudaStream_t stream);
+Entry* grid_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream);
+Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream);
 
 void sum_into_private_tables(const PrivateTablesPlan& plan, const AccumulateArgs& args,
                              const Partials& partials, cudaStream_t stream);

@@ -67,9 +67,10 @@ __device__ void write_partial(const SumRunsArgs& args, const TeamThread& thread,
 
 // Walks a chunk and writes the runs that it holds whole. A run of `inherited_row` that ends here
 // goes to `inherited_sum`. Returns the sum of the run that is still open at the chunk's end.
-template <typename In, int kBatch, typename Source, typename Slot, typename Writer, typename Acc, int kVector>
-__device__ RowSum<Acc, kVector> sum_chunk(const Source& source, const Slot* slots, int chunk, int64_t column,
-                                          uint32_t num_rows, const Writer& writer,
+template <typename In, int kBatch, typename Source, typename Slot, typename Writer, typename Acc,
+          int kVector>
+__device__ RowSum<Acc, kVector> sum_chunk(const Source& source, const Slot* slots, int chunk,
+                                          int64_t column, uint32_t num_rows, const Writer& writer,
                                           uint32_t inherited_row,
                                           RowSum<Acc, kVector>& inherited_sum) {
   RowSum<Acc, kVector> sum = {};
@@ -104,7 +105,8 @@ __device__ RowSum<Acc, kVector> sum_chunk(const Source& source, const Slot* slot
 
 template <template <typename> typename Source, typename In, typename Out, int kVector, Write kWrite>
 __global__ void __launch_bounds__(kBlockThreads, sum_blocks_per_sm(kWrite, sizeof(Out) * kVector))
-    sum_runs_kernel(const __grid_constant__ SumRunsArgs args, const __grid_constant__ Source<In> source) {
+    sum_runs_kernel(const __grid_constant__ SumRunsArgs args,
+                    const __grid_constant__ Source<In> source) {
   using Sum = RowSum<Accumulator<In>, kVector>;
   using Writer = TableWriter<Out, kVector, kWrite>;
   constexpr int kBatch = sum_batch(kWrite, sizeof(In) * kVector, sizeof(Out) * kVector);
@@ -125,9 +127,9 @@ __global__ void __launch_bounds__(kBlockThreads, sum_blocks_per_sm(kWrite, sizeo
   const uint32_t inherited_row = tile.row_before(thread.team);
   const uint32_t open_row = tile.row_after(thread.team);
 
-  open_sums[thread.rank] =
-      sum_chunk<In, kBatch>(source, tile.chunk_of(thread.team), has_columns ? tile.chunk : 0, thread.column,
-                            num_rows, writer, inherited_row, inherited_sums[thread.rank]);
+  open_sums[thread.rank] = sum_chunk<In, kBatch>(
+      source, tile.chunk_of(thread.team), has_columns ? tile.chunk : 0, thread.column, num_rows,
+      writer, inherited_row, inherited_sums[thread.rank]);
 
   // A run that crosses chunks is finished by the team in whose chunk it ends.
   const bool has_partials = args.level.partials.size > 0;

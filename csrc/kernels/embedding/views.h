@@ -90,9 +90,9 @@ inline constexpr int64_t kMaxIdsInMaxMode = INT32_MAX;
 struct Bags {
   BagMode mode;
   uint32_t count;
-  uint32_t length = 0;     // of every bag, where `offsets` has no data
-  IndexView offsets = {};  // where each bag begins
-  bool has_last_offset = false;  // else the last bag ends with the ids
+  uint32_t length = 0;            // of every bag, where `offsets` has no data
+  IndexView offsets = {};         // where each bag begins
+  bool has_last_offset = false;   // else the last bag ends with the ids
   const void* weights = nullptr;  // kSum only: one for each id, in the type of the pooled rows
   StridedLayout weights_layout = {};
   // For the gradient of kMax: the position that won each column of each bag, or -1.
@@ -126,8 +126,8 @@ struct AccumulateArgs {
   Ids ids;
   Update update;
   bool presorted = false;
-  IndexView positions = {};  // for presorted ids; without data, id i has position i
-  uint32_t grad_rows = 0;    // what the positions must stay below
+  IndexView positions = {};    // for presorted ids; without data, id i has position i
+  uint32_t grad_rows = 0;      // what the positions must stay below
   const Bags* bags = nullptr;  // if given, `grad` has a row for each bag and not each id
   // The table has no data yet. It will have one contiguous row for each row that is hit.
   bool is_sparse = false;

@@ -60,11 +60,7 @@ void run_plan(const Plan& plan, const void* in, const Map& map, const Sink& resu
                                static_cast<unsigned>(plan.shared_bytes), plan.splits, plan.rows,
                                plan.columns, plan.shape, first_sink},
                               stream);
-  if (plan.stages < 2) return;
-  launch(merge_kernel<R>,
-         {.blocks = merge.grid.blocks, .threads = dim3(merge.grid.threads), .start = Start::kEarly},
-         stream, static_cast<const typename R::State*>(workspace), merge.outputs, merge.partials,
-         merge.steps, merge.threads_per_output, results);
+  if (plan.stages == 2) launch_merge<R>(merge, workspace, results, stream);
 }
 
 }  // namespace gpuops::reduce

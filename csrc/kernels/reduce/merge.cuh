@@ -40,4 +40,13 @@ __global__ void __launch_bounds__(kMaxMergeThreads)
   if (output < outputs && member == 0) sink.write_at<R, 1>({of_group}, {offset});
 }
 
+template <typename R>
+void launch_merge(const MergePlan& merge, const void* partials, const Sink& results,
+                  cudaStream_t stream) {
+  launch(merge_kernel<R>,
+         {.blocks = merge.grid.blocks, .threads = dim3(merge.grid.threads), .start = Start::kEarly},
+         stream, static_cast<const typename R::State*>(partials), merge.outputs, merge.partials,
+         merge.steps, merge.threads_per_output, results);
+}
+
 }  // namespace gpuops::reduce

@@ -34,7 +34,7 @@ class Planner {
     plan_.merge.outputs = outputs;
 
     plan_first_stage();
-    plan_merge();
+    plan_second_stage();
     return plan_;
   }
 
@@ -123,23 +123,18 @@ class Planner {
     return true;
   }
 
-  void plan_merge() {
-    MergePlan& merge = plan_.merge;
-    merge.partials = plan_.shape.outputs / merge.outputs * plan_.splits;
-    plan_.stages = merge.partials > 1 ? 2 : 1;
+  void plan_second_stage() {
+    const int64_t outputs = plan_.merge.outputs;
+    const int64_t partials = plan_.shape.outputs / outputs * plan_.splits;
+    plan_.stages = partials > 1 ? 2 : 1;
+    plan_.merge.partials = partials;
     if (plan_.stages == 1) return;
-    if (plan_.strategy != Strategy::kFoldedColumns) merge.places = StridedLayout::linear(1);
-    for (StridedLayout::Extent& dim : merge.places.dims) dim.stride *= plan_.splits;
-
-    const int64_t threads = std::min<int64_t>(
-        power_of_two_above(ceil_div(merge.partials, merge_batch(state_bytes(plan_)))),
-        kMaxMergeThreads);
-    merge.threads_per_output = static_cast<int>(threads);
-    merge.steps =
-        power_of_two_above(ceil_div(merge.partials, threads * merge_batch(state_bytes(plan_))));
-    merge.grid.threads = std::max(merge.threads_per_output, kBlockThreads);
-    merge.grid.blocks = ceil_div(merge.outputs * threads, merge.grid.threads);
-    plan_.workspace_bytes = merge.outputs * merge.partials * state_bytes(plan_);
+    StridedLayout places =
+        plan_.strategy == Strategy::kFoldedColumns ? plan_.merge.places : StridedLayout::linear(1);
+    for (StridedLayout::Extent& dim : places.dims) dim.stride *= plan_.splits;
+    plan_.merge = plan_merge(outputs, partials, state_bytes(plan_));
+    plan_.merge.places = places;
+    plan_.workspace_bytes = outputs * partials * state_bytes(plan_);
   }
 
   const Problem& problem_;
@@ -176,6 +171,17 @@ bool can_plan(const Problem& problem) {
   const SplitDims dims(problem);
   return dims.kept.layout(&Dim::in_stride) && dims.kept.layout(&Dim::out_stride) &&
          dims.reduced.layout(&Dim::in_stride);
+}
+
+MergePlan plan_merge(int64_t outputs, int64_t partials, int64_t state_bytes) {
+  const int batch = merge_batch(state_bytes);
+  const int threads = at_most(power_of_two_above(ceil_div(partials, batch)), kMaxMergeThreads);
+  const int block_threads = std::max(threads, kBlockThreads);
+  return {.grid = {ceil_div(outputs * threads, block_threads), block_threads},
+          .outputs = outputs,
+          .partials = partials,
+          .steps = power_of_two_above(ceil_div(partials, int64_t{threads} * batch)),
+          .threads_per_output = threads};
 }
 
 Plan plan_reduce(const Problem& problem, const DeviceLimits& limits) {

@@ -62,6 +62,8 @@ struct MergePlan {
   StridedLayout places;  // from a first-stage output to the partial of its first split
 };
 
+MergePlan plan_merge(int64_t outputs, int64_t partials, int64_t state_bytes);
+
 struct Plan {
   Op op;
   Dtype dtype;

@@ -25,6 +25,22 @@ __device__ __forceinline__ typename R::State subtree(int count, const LeafAt& le
   }
 }
 
+// The same tree as nested loops, for leaves whose code is too long to repeat.
+template <typename R, int kSize, typename LeafAt>
+__device__ __forceinline__ typename R::State rolled_subtree(int count, const LeafAt& leaf_at,
+                                                            int first = 0) {
+  if constexpr (kSize == 1) {
+    return leaf_at(first);
+  } else {
+    typename R::State state = R::identity();
+#pragma unroll 1
+    for (int half = first; half < min(first + kSize, count); half += kSize / 2) {
+      state = R::combine(state, rolled_subtree<R, kSize / 2>(count, leaf_at, half));
+    }
+    return state;
+  }
+}
+
 // Maps and reduces the first `count` of a few values, which have indices from `first_index`.
 template <typename R, int kSize, typename Map>
 __device__ __forceinline__ typename R::State reduce_values(typename R::Value (&values)[kSize],
@@ -41,8 +57,8 @@ __device__ __forceinline__ typename R::State reduce_values(typename R::Value (&v
   return subtree<R, kSize>(kSize, [&](int i) { return states[i]; });
 }
 
-// Room for the levels of reduce_in_turn. It lies in shared memory: registers would cost occupancy,
-// and stores to local memory reach DRAM and slow the reads by a tenth.
+// Room for the levels of reduce_in_turn. Where leaves are small it lies in shared memory: registers
+// would cost occupancy, and stores to local memory reach DRAM and slow the reads by a tenth.
 template <typename State>
 struct Stack {
   State* levels;  // null in a thread whose result is not wanted

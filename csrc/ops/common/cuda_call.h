@@ -19,7 +19,9 @@ class CudaCall {
   [[nodiscard]] cudaStream_t stream() const { return c10::cuda::getCurrentCUDAStream(index_); }
 
   [[nodiscard]] DeviceLimits limits() const {
-    return {.sm_count = at::cuda::getDeviceProperties(index_)->multiProcessorCount};
+    const cudaDeviceProp& device = *at::cuda::getDeviceProperties(index_);
+    return {.sm_count = device.multiProcessorCount,
+            .shared_bytes_per_block = static_cast<int>(device.sharedMemPerBlockOptin)};
   }
 
   // It may be freed while kernels still use it: the allocator reuses it in stream order.
