@@ -1,0 +1,7 @@
+#include "kernels/broadcast/reduce.cuh"
+
+namespace gpuops::broadcast {
+
+template void run_reducer<Sum>(const ReducePlan&, const reduce::Sink&, void*, cudaStream_t);
+
+}  // namespace gpuops::broadcast

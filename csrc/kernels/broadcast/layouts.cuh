@@ -1,0 +1,51 @@
+#pragma once
+
+#include "kernels/broadcast/layouts.h"
+#include "kernels/common/integer_math.h"
+
+namespace gpuops::broadcast {
+
+// Exact for an index whose top bit is clear.
+__device__ inline uint32_t quotient(uint32_t index, const IndexMap::Extent& dim) {
+  const auto reciprocal = static_cast<uint32_t>((dim.reciprocal + UINT32_MAX) >> 32);
+  return __umulhi(index, reciprocal) >> (31 - __clz(static_cast<uint32_t>(dim.size) - 1));
+}
+__device__ inline uint64_t quotient(uint64_t index, const IndexMap::Extent& dim) {
+  return __umul64hi(index, dim.reciprocal) >> (63 - __clzll(dim.size - 1));
+}
+
+template <typename Index>
+__device__ __forceinline__ int64_t offset_of(const IndexMap& map, Index index) {
+  if (map.rank == 1) return index * map.dims[0].stride;
+  const auto peel = [&](const IndexMap::Extent& dim) {
+    const Index inner = index;
+    index = quotient(index, dim);
+    return (inner - index * static_cast<Index>(dim.size)) * dim.stride;
+  };
+  int64_t offset = peel(map.dims[0]);
+  if (map.rank == 2) return offset + index * map.dims[1].stride;
+#pragma unroll 1
+  for (int dim = 1; dim < map.rank - 1; ++dim) offset += peel(map.dims[dim]);
+  return offset + index * map.dims[map.rank - 1].stride;
+}
+
+// Removes the innermost coordinate from a row-major index, and returns it.
+__device__ inline int64_t take_coordinate(int64_t& index, int64_t size) {
+  if (size == 1) return 0;
+  const int64_t inner = index;
+  index = divide(index, size);
+  return inner - index * size;
+}
+
+// Calls visit(coordinate, strides) for each dim.
+template <typename Visit>
+__device__ __forceinline__ void for_each_dim(const JointLayout& layout, int64_t index,
+                                             const Visit& visit) {
+#pragma unroll 1
+  for (int dim = 0; dim < layout.rank; ++dim) {
+    const JointLayout::Extent& extent = layout.dims[dim];
+    visit(dim + 1 < layout.rank ? take_coordinate(index, extent.size) : index, extent.strides);
+  }
+}
+
+}  // namespace gpuops::broadcast

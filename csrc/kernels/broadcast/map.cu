@@ -1,0 +1,65 @@
+#include "kernels/broadcast/functions.cuh"
+#include "kernels/broadcast/launch.h"
+#include "kernels/broadcast/layouts.cuh"
+#include "kernels/broadcast/quads.cuh"
+#include "kernels/common/launch.cuh"
+
+namespace gpuops::broadcast {
+namespace {
+
+constexpr int kQuadSpacing = kBlockThreads * kQuad;
+constexpr int kBlockValues = kBlockThreads * kValuesInFlight;
+
+// A block owns a range of `out` in memory order, and a thread a few quads of it. Each operand has
+// its own index map, so a contiguous one gets vector loads even beside one that must be gathered.
+template <typename T, typename Index>
+__global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 4 : 2)
+    map_kernel(const __grid_constant__ MapPlan plan) {
+  const Index first = Index{blockIdx.x} * kBlockValues + threadIdx.x * kQuad;
+  const int left = min(plan.size - static_cast<int64_t>(first), int64_t{kBlockValues});
+  const auto count = [&](int quad) { return left - quad * kQuadSpacing; };
+  const auto access = [&](const Walk& walk) { return access_for(walk.access, left % kQuad != 0); };
+  const auto place = [&](const Walk& walk) {
+    return [&](int quad, int i) {
+      return offset_of<Index>(walk.map, first + quad * kQuadSpacing + i);
+    };
+  };
+  wait_for_previous_kernel();
+
+  Fetched<T, kQuadsInFlight> lhs;
+  Fetched<T, kQuadsInFlight> rhs;
+  lhs.fetch(plan.lhs.operand, access(plan.lhs), place(plan.lhs), count);
+  rhs.fetch(plan.rhs.operand, access(plan.rhs), place(plan.rhs), count);
+  T values[kValuesInFlight];
+  T others[kValuesInFlight];
+  lhs.convert(plan.lhs.operand, access(plan.lhs), values);
+  rhs.convert(plan.rhs.operand, access(plan.rhs), others);
+  apply_to(values, others, plan.op);
+
+  if (plan.adds_to_out) {
+    Fetched<T, kQuadsInFlight> old;
+    old.fetch(plan.out.operand, access(plan.out), place(plan.out), count);
+    old.convert(plan.out.operand, access(plan.out), others);
+#pragma unroll
+    for (int i = 0; i < kValuesInFlight; ++i) values[i] = add(values[i], others[i]);
+  }
+  write_quads(plan.out.operand, access(plan.out), place(plan.out), count, values);
+}
+
+auto kernel_for(const MapPlan& plan) {
+  if (plan.arithmetic == Dtype::kFloat64) return map_kernel<double, uint64_t>;
+  if (plan.arithmetic == Dtype::kInt64) return map_kernel<int64_t, uint64_t>;
+  return plan.size <= INT32_MAX ? map_kernel<float, uint32_t> : map_kernel<float, uint64_t>;
+}
+
+}  // namespace
+
+void launch_map(const MapPlan& plan, cudaStream_t stream) {
+  launch(kernel_for(plan),
+         {.blocks = ceil_div(plan.size, kBlockValues),
+          .threads = kBlockThreads,
+          .start = Start::kEarly},
+         stream, plan);
+}
+
+}  // namespace gpuops::broadcast

@@ -1,0 +1,70 @@
+// A broadcast call, as sizes, strides and pointers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "kernels/common/dtype.h"
+
+namespace gpuops::broadcast {
+
+enum class Op : uint8_t { kAdd, kSub, kMul, kDiv, kMaximum, kMinimum, kAbsDiff, kSquaredDiff };
+
+// The tensors that a call may have. A forward writes kOut, and a backward any of the last three.
+enum Slot : uint8_t {
+  kLhs,
+  kRhs,
+  kWeight,
+  kGrad,
+  kResult,
+  kOut,
+  kLhsGrad = kOut,
+  kRhsGrad,
+  kWeightGrad,
+  kSlots
+};
+
+struct Operand {
+  void* data = nullptr;  // null for one that the call does not have
+  Dtype dtype = Dtype::kFloat32;
+};
+
+// One dim of the broadcast shape. Strides count elements. An input has stride 0 where it is
+// broadcast, and an output where it is reduced.
+struct Dim {
+  int64_t size = 1;
+  std::array<int64_t, kSlots> strides = {};
+};
+
+struct Problem {
+  Op op;
+  // kFloat32 takes operands of float16, bfloat16 and float32 in any mix, kFloat64 only its own, and
+  // kInt64, which does not reduce or divide, those of int32 and int64.
+  Dtype arithmetic;
+  std::array<Operand, kSlots> operands = {};
+  std::vector<Dim> dims;  // in the tensors' order; none is empty
+};
+
+enum class Reducer : uint8_t { kSum, kMean, kMax, kMin, kLogSumExp, kArgMax, kArgMin };
+
+struct Reduction {
+  Reducer reducer;
+  bool adds_to_out = false;
+  // For kMax and kMin, if wanted: how many terms equal the result. Strided as kOut is.
+  int64_t* ties = nullptr;
+};
+
+// What part of its output's gradient a term, weight * op(lhs, rhs), gets.
+enum class Share : uint8_t {
+  kWhole,
+  kIfEqual,  // to kResult, which has the arithmetic's dtype and so is not rounded
+  kSoftmax,  // exp(term - kResult)
+};
+
+struct Backward {
+  Share share = Share::kWhole;
+  double scale = 1.0;  // multiplies kGrad
+};
+
+}  // namespace gpuops::broadcast

@@ -1,0 +1,159 @@
+// Reads and writes a few quads of an operand whose dtype and access are known only at run time.
+//
+// The caller says where they are: place(quad, i) is the offset of a quad's i-th element, and
+// count(quad) how many of its elements exist. Only kGather takes a quad that is neither whole nor
+// absent.
+#pragma once
+
+#include "kernels/broadcast/layouts.h"
+#include "kernels/broadcast/tuning.h"
+#include "kernels/common/widen_packed.cuh"
+
+namespace gpuops::broadcast {
+
+// Whether an operand has half the size of the arithmetic's type.
+template <typename T>
+__device__ bool is_short(Dtype dtype) {
+  if constexpr (std::is_same_v<T, float>) return dtype != Dtype::kFloat32;
+  return std::is_integral_v<T> && dtype == Dtype::kInt32;
+}
+
+// Calls body<Element>() with the operand's type.
+template <typename T, typename Body>
+__device__ __forceinline__ void dispatch_element(Dtype dtype, const Body& body) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (dtype == Dtype::kBFloat16) return body.template operator()<__nv_bfloat16>();
+    if (dtype == Dtype::kFloat16) return body.template operator()<__half>();
+  } else if constexpr (std::is_integral_v<T>) {
+    if (dtype == Dtype::kInt32) return body.template operator()<int32_t>();
+  }
+  body.template operator()<T>();
+}
+
+// Quads as they were loaded. Converting them is a step of its own, which would wait for the loads,
+// so that those of several operands can be in flight together.
+template <typename T, int kQuads>
+class Fetched {
+ public:
+  static constexpr int kCount = kQuad * kQuads;
+
+  // With kMayPair, quads 2n and 2n + 1 are adjacent, and both whole or both absent.
+  template <bool kMayPair = false, typename Place, typename Count>
+  __device__ __forceinline__ void fetch(const Operand& operand, Access access, const Place& place,
+                                        const Count& count) {
+    if (is_short<T>(operand.dtype)) {
+      load<kMayPair>(static_cast<const Short*>(operand.data), access, place, count);
+    } else {
+      load<false>(static_cast<const Bits*>(operand.data), access, place, count);
+    }
+  }
+
+  __device__ __forceinline__ void convert(const Operand& operand, Access access,
+                                          T (&values)[kCount]) const {
+    dispatch_element<T>(operand.dtype, [&]<typename Element>() {
+      const auto at = [&](int i) {
+        Element element;
+        memcpy(&element, &bits_[i], sizeof(element));
+        return widen(element);
+      };
+      if (access == Access::kSplat) {
+#pragma unroll
+        for (int i = 0; i < kCount; ++i) values[i] = at(i / kQuad * kQuad);
+      } else if (access == Access::kGather || sizeof(Element) == sizeof(T)) {
+#pragma unroll
+        for (int i = 0; i < kCount; ++i) values[i] = at(i);
+      } else {
+#pragma unroll
+        for (int quad = 0; quad < kQuads; ++quad) {
+          Packed<Element, kQuad> packed;
+          memcpy(packed.units, bits_ + packed_start(quad), sizeof(packed));
+          widen(packed, values + quad * kQuad);
+        }
+      }
+    });
+  }
+
+ private:
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  using Short = std::conditional_t<sizeof(T) == 4, uint16_t, uint32_t>;
+
+  // Two short quads share the registers of one, so that a single load can fill them.
+  __device__ static constexpr int packed_start(int quad) { return quad / 2 * 8 + quad % 2 * 2; }
+
+  template <int kSize, typename Element>
+  __device__ __forceinline__ void load_vector(int start, const Element* address) {
+    Packed<Element, kSize> packed;
+    packed.load(address);
+    memcpy(bits_ + start, packed.units, sizeof(packed));
+  }
+
+  template <bool kMayPair, typename Element, typename Place, typename Count>
+  __device__ __forceinline__ void load(const Element* data, Access access, const Place& place,
+                                       const Count& count) {
+    __builtin_assume(__isGlobal(data));
+    const auto for_each_quad = [&](int step, const auto& visit) {
+#pragma unroll
+      for (int quad = 0; quad < kQuads; quad += step) {
+        if (count(quad) > 0) visit(quad);
+      }
+    };
+    if (kMayPair && access == Access::kOctets) {
+      if constexpr (kMayPair) {
+        for_each_quad(
+            2, [&](int quad) { load_vector<2 * kQuad>(quad * kQuad, data + place(quad, 0)); });
+      }
+    } else if (access >= Access::kQuads) {
+      for_each_quad(1, [&](int quad) {
+        const int start = sizeof(Element) < sizeof(T) ? packed_start(quad) : quad * kQuad;
+        load_vector<kQuad>(start, data + place(quad, 0));
+      });
+    } else if (access == Access::kSplat) {
+      for_each_quad(1, [&](int quad) { bits_[quad * kQuad] = data[place(quad, 0)]; });
+    } else {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) {
+        if (i % kQuad < count(i / kQuad)) bits_[i] = data[place(i / kQuad, i % kQuad)];
+      }
+    }
+  }
+
+  Bits bits_[kCount] = {};
+};
+
+template <typename T, int kCount, typename Place, typename Count>
+__device__ __forceinline__ void write_quads(const Operand& operand, Access access,
+                                            const Place& place, const Count& count,
+                                            const T (&values)[kCount]) {
+  dispatch_element<T>(operand.dtype, [&]<typename Element>() {
+    auto* data = static_cast<Element*>(operand.data);
+    __builtin_assume(__isGlobal(data));
+#pragma unroll
+    for (int quad = 0; quad < kCount / kQuad; ++quad) {
+      Vector<Element, kQuad> elements;
+#pragma unroll
+      for (int i = 0; i < kQuad; ++i) elements[i] = narrow<Element>(values[quad * kQuad + i]);
+      if (access >= Access::kQuads) {
+        if (count(quad) > 0) store(data + place(quad, 0), elements);
+        continue;
+      }
+#pragma unroll
+      for (int i = 0; i < kQuad; ++i) {
+        if (i < count(quad)) data[place(quad, i)] = elements[i];
+      }
+    }
+  });
+}
+
+template <typename T>
+__device__ __forceinline__ void write_one(const Operand& operand, int64_t offset, T value) {
+  dispatch_element<T>(operand.dtype, [&]<typename Element>() {
+    static_cast<Element*>(operand.data)[offset] = narrow<Element>(value);
+  });
+}
+
+// A vector load cannot take a part of a quad or an octet, as at the very end of an operand.
+__device__ inline Access access_for(Access usual, bool has_part) {
+  return has_part && usual != Access::kSplat ? Access::kGather : usual;
+}
+
+}  // namespace gpuops::broadcast

@@ -1,0 +1,21 @@
+// The kernels behind launch.cu.
+#pragma once
+
+#include "kernels/broadcast/launch.h"
+#include "kernels/reduce/sink.cuh"
+
+namespace gpuops::broadcast {
+
+template <template <typename> typename R>
+void run_reducer(const ReducePlan& plan, const reduce::Sink& results, void* workspace,
+                 cudaStream_t stream);
+
+void run_pass(const Sweep& sweep, Dtype arithmetic, const Backward& backward, cudaStream_t stream);
+void run_pass(const GradientTiles& tiles, const Backward& backward, cudaStream_t stream);
+
+template <typename T>
+using FirstMax = ArgMax<T>;
+template <typename T>
+using CountedMax = CountMax<T>;
+
+}  // namespace gpuops::broadcast

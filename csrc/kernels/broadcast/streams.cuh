@@ -1,0 +1,126 @@
+// Reductions of terms that are computed as they are read. Like the tiles, they follow the
+// reduction engine's one tree, so the choice of kernel never shows in a result's bits.
+#pragma once
+
+#include "kernels/broadcast/functions.cuh"
+#include "kernels/broadcast/layouts.cuh"
+#include "kernels/broadcast/plan.h"
+#include "kernels/broadcast/quads.cuh"
+#include "kernels/common/launch.cuh"
+#include "kernels/reduce/sink.cuh"
+#include "kernels/reduce/tree.cuh"
+
+namespace gpuops::broadcast {
+
+// `place_in(source)` gives the places of that operand's quads.
+template <bool kMayPair, typename T, typename PlaceIn, typename Count>
+__device__ __forceinline__ void read_terms(const Streams& streams, bool has_part,
+                                           const PlaceIn& place_in, const Count& count,
+                                           T (&terms)[kValuesInFlight]) {
+  const auto fetch = [&](const Source& source) {
+    Fetched<T, kQuadsInFlight> fetched;
+    fetched.template fetch<kMayPair>(source.operand, access_for(source.access, has_part),
+                                     place_in(source), count);
+    return fetched;
+  };
+  const auto convert = [&](const Source& source, const auto& fetched, auto& values) {
+    fetched.convert(source.operand, access_for(source.access, has_part), values);
+  };
+  const auto lhs = fetch(streams.lhs);
+  const auto rhs = fetch(streams.rhs);
+  T others[kValuesInFlight];
+  convert(streams.lhs, lhs, terms);
+  convert(streams.rhs, rhs, others);
+  apply_to(terms, others, streams.op);
+  if (!streams.weight.operand.data) return;
+  convert(streams.weight, fetch(streams.weight), others);
+#pragma unroll
+  for (int i = 0; i < kValuesInFlight; ++i) terms[i] = multiply(others[i], terms[i]);
+}
+
+// A group of lanes owns a chunk of one output's terms. In each step a lane takes adjacent ones.
+template <typename R>
+__global__ void __launch_bounds__(kBlockThreads, sizeof(typename R::Value) == 4 ? 3 : 2)
+    rows_kernel(const __grid_constant__ Streams streams, const __grid_constant__ reduce::Sink sink,
+                const reduce::ElementMap map) {
+  const int lane = threadIdx.x & (streams.lanes - 1);
+  int64_t output =
+      (int64_t{blockIdx.x} * kBlockThreads + threadIdx.x) >> (__ffs(streams.lanes) - 1);
+  const int64_t split = take_coordinate(output, streams.splits);
+  const bool is_present = output < streams.outputs;
+  const int64_t begin = split * streams.chunk;
+  const int length = min(streams.length - begin, streams.chunk);
+  const int step_length = streams.lanes * kValuesInFlight;
+  const int steps = (length + kWarpSize * kValuesInFlight - 1) / (kWarpSize * kValuesInFlight);
+  wait_for_previous_kernel();
+
+  const auto stack = reduce::stack_of_warp<typename R::State, kBlockThreads>();
+  const auto state = reduce::reduce_in_turn<R>(steps, stack, [&](int step) {
+    const int start = step * step_length + lane * kValuesInFlight;
+    const int left = is_present ? min(length - start, kValuesInFlight) : 0;
+    const auto place_in = [&](const Source& source) {
+      return [&, row = offset_of<uint64_t>(source.kept, output)](int quad, int i) {
+        return row + offset_of<uint64_t>(source.reduced, begin + start + quad * kQuad + i);
+      };
+    };
+    typename R::Value terms[kValuesInFlight];
+    read_terms</*kMayPair=*/true>(
+        streams, left > 0 && left % (2 * kQuad) != 0, place_in,
+        [&](int quad) { return left - quad * kQuad; }, terms);
+    const auto leaf = reduce::reduce_values<typename R::Leaf>(terms, map, 0, left);
+    return reduce::reduce_lanes<R>(R::from_leaf(leaf, begin + start), streams.lanes);
+  });
+  if (is_present && lane == 0) {
+    sink.write_at<R, 1>({state}, {offset_of<uint64_t>(streams.out, output)}, 1, 1, split);
+  }
+}
+
+// A thread owns a quad of outputs and a chunk of their terms, which it reads four rows at a time.
+template <typename R>
+__global__ void __launch_bounds__(kBlockThreads, 2)
+    columns_kernel(const __grid_constant__ Streams streams,
+                   const __grid_constant__ reduce::Sink sink, const reduce::ElementMap map) {
+  using Four = Abreast<R, kQuad>;
+  using Leaf = typename Four::Leaf;
+  int64_t split = int64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
+  const int64_t first = take_coordinate(split, ceil_div(streams.outputs, kQuad)) * kQuad;
+  const int outputs = min(streams.outputs - first, int64_t{kQuad});
+  const int64_t begin = split * streams.chunk;
+  const int length = min(streams.length - begin, streams.chunk);
+  wait_for_previous_kernel();
+  if (split >= streams.splits) return;
+
+  const auto reduce_rows = [&](int start) {
+    const auto place_in = [&](const Source& source) {
+      return [&, column = offset_of<uint64_t>(source.kept, first)](int row, int i) {
+        return (i == 0 ? column : offset_of<uint64_t>(source.kept, first + i)) +
+               offset_of<uint64_t>(source.reduced, begin + start + row);
+      };
+    };
+    typename R::Value terms[kValuesInFlight];
+    read_terms</*kMayPair=*/false>(
+        streams, outputs < kQuad, place_in,
+        [&](int row) { return start + row < length ? outputs : 0; }, terms);
+    map.apply(terms);
+    return reduce::subtree<Leaf, kQuadsInFlight>(length - start, [&](int row) {
+      return Leaf::each([&](int i) { return R::Leaf::lift(terms[row * kQuad + i], start + row); });
+    });
+  };
+  typename Four::State levels[R::kIsAssociative ? 1 : kStackLevels];
+  const int runs = (length + kColumnRun - 1) / kColumnRun;
+  const auto states = reduce::reduce_in_turn<Four>(runs, {levels, 1}, [&](int run) {
+    const int start = run * kColumnRun;
+    return Four::from_leaf(
+        reduce::rolled_subtree<Leaf, kColumnRun / kQuadsInFlight>(
+            (length - start + kQuadsInFlight - 1) / kQuadsInFlight,
+            [&](int batch) { return reduce_rows(start + batch * kQuadsInFlight); }),
+        begin);
+  });
+
+  int64_t offsets[kQuad];
+#pragma unroll
+  for (int i = 0; i < kQuad; ++i) offsets[i] = offset_of<uint64_t>(streams.out, first + i);
+  sink.write_at<R>(states.of, offsets, 1, outputs, split);
+}
+
+}  // namespace gpuops::broadcast

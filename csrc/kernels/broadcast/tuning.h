@@ -1,0 +1,63 @@
+// Every tuned constant of the broadcast kernels, with its reason. Measured on an H100.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/common/host_device.h"
+
+namespace gpuops::broadcast {
+
+inline constexpr int kBlockThreads = 256;
+// The unit of a vector load. Four elements of every dtype let operands of mixed dtypes line up.
+inline constexpr int kQuad = 4;
+// Quads of each operand that a forward thread has in flight.
+inline constexpr int kQuadsInFlight = 4;
+inline constexpr int kValuesInFlight = kQuad * kQuadsInFlight;
+
+// Partial results may take this much, or this share of the operands' bytes.
+inline constexpr int64_t kFreeWorkspaceBytes = 24 << 20;
+inline constexpr int kOperandBytesPerWorkspaceByte = 4;
+// 14 levels of 64 bytes stay within the 1 KB of local memory that CUDA sets aside for a thread.
+inline constexpr int kStackLevels = 14;
+
+// ---- Streaming reductions
+
+// Long reductions are split until each SM has this many threads' worth.
+inline constexpr int kStreamThreadsPerSm = 4096;
+// The rows of a column that a thread reduces in registers, between visits to its stack.
+inline constexpr int kColumnRun = 16;
+
+// ---- Streaming gradients
+
+inline constexpr int kGradientQuads = 2;
+inline constexpr int kGradientColumns = kQuad * kGradientQuads;
+// A sector of each row at least, for 16-bit operands.
+inline constexpr int kMinGradientLanes = 4;
+inline constexpr int kGradientBlocksPerSm = 3;
+// Rows for each thread. The error of a column's sum grows with the longest.
+inline constexpr int kMinGradientChunk = 4;
+inline constexpr int kMaxGradientChunk = 64;
+inline constexpr int kGradientWaves = 4;
+// Prefetching to L2 keeps rows in flight without the registers to hold them.
+inline constexpr int kPrefetchRows = 2;
+
+// ---- Tiles
+
+inline constexpr int kTileDepth = 32;
+inline constexpr int kWideTileLanes = 16;
+// Up to here, a tile of four columns wastes less than one of 64.
+inline constexpr int kMaxNarrowColumns = 16;
+// With less reuse than this, streaming moves as few bytes and idles fewer threads.
+inline constexpr int kMinWideTileRows = 16;
+inline constexpr int kMinNarrowTileRows = 128;
+inline constexpr int kTileBlocksPerSm = 2;
+// Long products are split until they make this many waves.
+inline constexpr int kTileWaves = 3;
+
+// A thread of a wide tile has 64 bytes of states.
+GPUOPS_HOST_DEVICE constexpr int tile_rows_per_thread(bool is_narrow, bool has_paired_state) {
+  if (is_narrow) return 1;
+  return has_paired_state ? 2 : 4;
+}
+
+}  // namespace gpuops::broadcast
