@@ -7,7 +7,7 @@ namespace gpuops::embedding {
 PoolPlan plan_pool(const PoolArgs& args) {
   const TableView& table = args.table;
   const int vector = std::min(vector_limit(table), vector_capacity(table.dtype));
-  PoolPlan plan{.teams = teams_over(table.width, vector, kMaxLanes, kPoolThreads, kPoolThreads)};
+  PoolPlan plan{.teams = teams_over(table.width, vector, kMaxLanes, kPoolThreads, kMaxPoolTeams)};
 
   const int64_t longest = args.bags.offsets.data != nullptr ? args.ids.count : args.bags.length;
   for (int64_t partials = longest / kBagChunk; partials > 1; partials /= kBagFanIn) ++plan.merges;

@@ -18,6 +18,8 @@ namespace gpuops::embedding {
 namespace {
 
 constexpr uint32_t kNoBag = UINT32_MAX;
+// Room for the longest chunk's rows, and one vector more to put teams on different banks.
+constexpr int kListPitch = 2 * kBagChunk + kMaxVectorBytes / sizeof(uint32_t);
 
 template <typename Pool>
 struct Windows {
@@ -37,14 +39,50 @@ __device__ Span windows_of(Span bag) {
   return {first, first + bag.size() / kBagChunk};
 }
 
+// What a team pools: a short bag, a long bag's chunk, or nothing.
+struct Task {
+  uint32_t bag = kNoBag;
+  Span ids = {};
+};
+
+__device__ Task short_bag(const PoolArgs& args, uint32_t bag) {
+  if (bag >= args.bags.count) return {};
+  const Span ids = span_of(args.bags, bag, args.ids.count);
+  return windows_of(ids).size() > 1 ? Task{} : Task{bag, ids};
+}
+
+__device__ Task chunk_in(const PoolArgs& args, uint32_t window) {
+  const uint32_t bag = bag_at(args.bags, window * kBagChunk, 0, args.bags.count - 1);
+  const Span ids = span_of(args.bags, bag, args.ids.count);
+  const Span chunks = windows_of(ids);
+  if (chunks.size() < 2 || window < chunks.begin || window >= chunks.end) return {};
+  const uint32_t begin = ids.begin + (window - chunks.begin) * kBagChunk;
+  return {bag, {begin, window + 1 < chunks.end ? begin + kBagChunk : ids.end}};
+}
+
+// The lanes share out reading and checking the ids, which would otherwise be most of their work.
+// Whole batches are listed, with num_rows past the end.
+__device__ void list_rows(const Ids& ids, Span span, uint32_t* rows) {
+  const uint32_t size = round_up(span.size(), kLoadsInFlight);
+  for (uint32_t first = threadIdx.x; first < size; first += kMembersPerThread * blockDim.x) {
+    uint32_t loaded[kMembersPerThread];
+    read_rows(ids, span.begin + first, blockDim.x, span.end, loaded);
+#pragma unroll
+    for (int i = 0; i < kMembersPerThread; ++i) {
+      if (first + i * blockDim.x < size) rows[first + i * blockDim.x] = loaded[i];
+    }
+  }
+  __syncthreads();
+}
+
 template <typename T, int kVector, typename Pool>
-__device__ Pool pool_ids(const PoolArgs& args, Span span, int64_t column) {
+__device__ Pool pool_rows(const PoolArgs& args, Span span, const uint32_t* listed, int64_t column) {
   const T* columns = static_cast<const T*>(args.table.data) + column * args.table.column_stride;
+  const auto* batch = reinterpret_cast<const Vector<uint32_t, kLoadsInFlight>*>(listed);
   Pool pool = Pool::empty();
 #pragma unroll 1
   for (uint32_t first = span.begin; first < span.end; first += kLoadsInFlight) {
-    uint32_t rows[kLoadsInFlight];
-    read_rows(args.ids, first, 1, span.end, rows);
+    const auto rows = *batch++;
     Packed<T, kVector> loaded[kLoadsInFlight];
     Accumulator<T> weights[kLoadsInFlight];
 #pragma unroll
@@ -71,34 +109,23 @@ template <typename T, int kVector, typename Pool>
 __global__ void __launch_bounds__(kPoolThreads, pool_blocks_per_sm(sizeof(Pool)))
     pool_bags_kernel(const Teams teams, const __grid_constant__ PoolArgs args,
                      const Windows<Pool> windows) {
+  extern __shared__ uint4 shared_words[];
   const TeamThread thread(teams);
-  const uint32_t task = thread.row_tile * teams.teams + thread.team;
-  const bool is_window = task < windows.count;
+  uint32_t* rows = reinterpret_cast<uint32_t*>(shared_words) + thread.team * kListPitch;
+  const uint32_t number = thread.row_tile * teams.teams + thread.team;
+  const bool is_window = number < windows.count;
   wait_for_previous_kernel();
-  if (thread.column >= args.table.width) return;
 
-  const uint32_t last_bag = args.bags.count - 1;
-  const uint32_t bag =
-      is_window ? bag_at(args.bags, task * kBagChunk, 0, last_bag) : task - windows.count;
-  if (bag > last_bag) return;
-  Span span = span_of(args.bags, bag, args.ids.count);
-  const Span chunks = windows_of(span);
-  const bool is_long = chunks.size() > 1;
-  if (is_window) {
-    const bool has_chunk = is_long && task >= chunks.begin && task < chunks.end;
-    if (thread.column == 0) windows.owners[task] = has_chunk ? bag : kNoBag;
-    if (!has_chunk) return;
-    span.begin += (task - chunks.begin) * kBagChunk;
-    if (task + 1 < chunks.end) span.end = span.begin + kBagChunk;
-  } else if (is_long) {
-    return;
-  }
+  const Task task = is_window ? chunk_in(args, number) : short_bag(args, number - windows.count);
+  if (is_window && thread.column == 0) windows.owners[number] = task.bag;
+  list_rows(args.ids, task.ids, rows);
+  if (task.bag == kNoBag || thread.column >= args.table.width) return;
 
-  Pool pool = pool_ids<T, kVector, Pool>(args, span, thread.column);
+  Pool pool = pool_rows<T, kVector, Pool>(args, task.ids, rows, thread.column);
   if (is_window) {
-    windows.partial(task, thread.column / kVector) = pool;
+    windows.partial(number, thread.column / kVector) = pool;
   } else {
-    pool.write(args, bag, thread.column);
+    pool.write(args, task.bag, thread.column);
   }
 }
 
@@ -146,8 +173,9 @@ void run(const PoolPlan& plan, const PoolArgs& args, void* workspace, cudaStream
                               .owners = buffer_at<uint32_t>(workspace, plan.owners_offset),
                               .partials = buffer_at<Pool>(workspace, plan.partials_offset),
                               .row_vectors = args.table.width / kVector};
-  launch(pool_bags_kernel<T, kVector, Pool>, shape_for(plan.teams, plan.windows + args.bags.count),
-         stream, plan.teams, args, windows);
+  LaunchShape shape = shape_for(plan.teams, plan.windows + args.bags.count);
+  shape.shared_bytes = plan.teams.teams * kListPitch * sizeof(uint32_t);
+  launch(pool_bags_kernel<T, kVector, Pool>, shape, stream, plan.teams, args, windows);
 
   // Most of these teams end at once, so fewer and larger blocks are quicker.
   Teams teams = plan.teams;

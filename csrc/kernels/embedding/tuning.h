@@ -61,6 +61,8 @@ GPUOPS_HOST_DEVICE constexpr int sum_blocks_per_sm(Write write, int table_bytes)
 
 // A block lasts as long as its longest bag, so it has few.
 inline constexpr int kPoolThreads = 64;
+// Each has half a kilobyte of shared memory for its ids.
+inline constexpr int kMaxPoolTeams = 32;
 // The most for which the kernel does not spill.
 GPUOPS_HOST_DEVICE constexpr int pool_blocks_per_sm(int pool_bytes) {
   if (pool_bytes <= 24) return 12;
