@@ -74,7 +74,7 @@ at::Tensor embedding_bag_backward(
 void embedding_bag_accumulate_(const at::Tensor& table, const at::Tensor& grad,
                                const at::Tensor& indices,
                                const std::optional<at::Tensor>& offsets = std::nullopt,
-                               std::string_view mode = "mean",
+                               std::string_view pooling = "mean",
                                const std::optional<at::Tensor>& per_sample_weights = std::nullopt,
                                bool include_last_offset = false,
                                std::optional<c10::SymInt> padding_idx = std::nullopt,

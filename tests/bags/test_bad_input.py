@@ -63,8 +63,8 @@ def test_bad_argument(device, op, name, spoil):
 @pytest.mark.parametrize("op", WITH_MODE)
 def test_options_that_a_mode_does_not_take(device, op):
     weighted, maxima = (small_arguments(op, mode, device) for mode in ("weighted", "max"))
-    assert_refused(op, maxima | {mode_name(op): "median"}, "mode", "median")
-    assert_refused(op, weighted | {mode_name(op): "mean"}, "per_sample_weights")
+    assert_refused(op, maxima | {mode_name(op): "median"}, mode_name(op), "median")
+    assert_refused(op, weighted | {mode_name(op): "mean"}, "per_sample_weights", mode_name(op))
     assert_refused(op, maxima | {"scale_grad_by_freq": True}, "scale_grad_by_freq")
     if op == POOL:
         assert_refused(op, maxima | {"sparse": True}, "sparse")

@@ -98,7 +98,7 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
   define_operator(m, kBagBackward + backward_signature);
   // Its result's size depends on the ids' values, so it has no Meta kernel and is never traced.
   define_operator(m, kBagSparseBackward + backward_signature);
-  // torch.compile cannot functionalize an in-place operator that has an argument named `mode`.
+  // `pooling` must not be renamed `mode`: see docs/bags.md.
   define_operator(
       m,
       "embedding_bag_accumulate_(Tensor(a!) table, Tensor grad, Tensor indices, "
@@ -156,13 +156,13 @@ at::Tensor embedding_bag_backward(const at::Tensor& grad, const at::Tensor& indi
 
 void embedding_bag_accumulate_(const at::Tensor& table, const at::Tensor& grad,
                                const at::Tensor& indices, const OptionalTensor& offsets,
-                               std::string_view mode, const OptionalTensor& per_sample_weights,
+                               std::string_view pooling, const OptionalTensor& per_sample_weights,
                                bool include_last_offset, OptionalId padding_idx,
                                bool scale_grad_by_freq, double alpha, const OptionalTensor& scale,
                                const OptionalTensor& max_positions) {
   static const auto handle =
       find_operator<decltype(embedding_bag_accumulate_)>("gpuops::embedding_bag_accumulate_");
-  handle.call(table, grad, indices, offsets, mode, per_sample_weights, include_last_offset,
+  handle.call(table, grad, indices, offsets, pooling, per_sample_weights, include_last_offset,
               padding_idx, scale_grad_by_freq, alpha, scale, max_positions);
 }
 

@@ -1,6 +1,7 @@
 #include "ops/embedding/checks.h"
 
 #include <algorithm>
+#include <string_view>
 
 #include "kernels/embedding/views.h"
 #include "ops/common/checks.h"
@@ -117,27 +118,30 @@ void check_offsets(const char* op, const BagCall& bags, Argument reference) {
                "with include_last_offset, offsets must have at least 1 element, but is empty");
 }
 
+const char* mode_name(std::string_view op) { return op == kBagAccumulate ? "pooling" : "mode"; }
+
 // `rows` is the tensor whose rows are pooled or shared out.
 void check_bags(const char* op, const BagCall& bags, Argument rows, const c10::SymInt& num_rows) {
-  GPUOPS_CHECK(op, bags.mode == "sum" || bags.mode == "mean" || bags.is_max(),
-               "mode must be sum, mean or max, but is '", bags.mode, "'");
+  const char* mode = mode_name(op);
+  GPUOPS_CHECK(op, bags.mode == "sum" || bags.mode == "mean" || bags.is_max(), mode,
+               " must be sum, mean or max, but is '", bags.mode, "'");
   check_indices(op, {"indices", bags.indices}, rows);
   check_offsets(op, bags, rows);
   check_limit(op, bags.offsets ? "offsets" : "indices", bags.count(), "bags");
   check_id_options(op, num_rows, bags.padding_idx, std::nullopt);
   if (bags.per_sample_weights) {
-    GPUOPS_CHECK(op, bags.mode == "sum", "per_sample_weights needs mode 'sum', but mode is '",
-                 bags.mode, "'");
+    GPUOPS_CHECK(op, bags.mode == "sum", "per_sample_weights needs ", mode, " 'sum', but ", mode,
+                 " is '", bags.mode, "'");
     const Argument weights{"per_sample_weights", *bags.per_sample_weights};
     check_same_dtype(op, weights, rows);
     check_same_device(op, weights, rows);
     check_same_shape(op, weights, {"indices", bags.indices});
   }
   if (!bags.is_max()) return;
-  GPUOPS_CHECK(op, !bags.scale_grad_by_freq,
-               "scale_grad_by_freq needs mode 'sum' or 'mean', but mode is 'max'");
+  GPUOPS_CHECK(op, !bags.scale_grad_by_freq, "scale_grad_by_freq needs ", mode,
+               " 'sum' or 'mean', but ", mode, " is 'max'");
   const int64_t ids = bags.indices.sym_numel().maybe_as_int().value_or(0);
-  GPUOPS_CHECK(op, ids <= kMaxIdsInMaxMode, "in mode 'max', indices may have at most ",
+  GPUOPS_CHECK(op, ids <= kMaxIdsInMaxMode, "with ", mode, " 'max', indices may have at most ",
                kMaxIdsInMaxMode, " ids, but has ", ids);
 }
 
@@ -150,7 +154,8 @@ void check_grad_of_bags(const char* op, const at::Tensor& grad, const BagCall& b
                "grad must have a row for each of the ", bags.count(), " bags, but has shape ",
                grad.sym_sizes());
   if (!bags.max_positions) return;
-  GPUOPS_CHECK(op, bags.is_max(), "max_positions needs mode 'max', but mode is '", bags.mode, "'");
+  GPUOPS_CHECK(op, bags.is_max(), "max_positions needs ", mode_name(op), " 'max', but ",
+               mode_name(op), " is '", bags.mode, "'");
   const Argument positions{"max_positions", *bags.max_positions};
   GPUOPS_CHECK(op, positions.tensor.scalar_type() == at::kInt,
                "max_positions must be int32, but is ", dtype_name(positions.tensor.scalar_type()));
