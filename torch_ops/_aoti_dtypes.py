@@ -5,12 +5,11 @@ that as ATen's: float32 arrives as float64. So our calls are stored by ATen's. 2
 """
 
 import json
-import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 import torch
+
+from torch_ops._after_import import after_import
 
 _SERIALIZER = "torch._inductor.extern_node_serializer"
 _EXPORT_BFLOAT16, _ATEN_BFLOAT16 = 13, 15
@@ -20,12 +19,8 @@ _ONLY_FOR_2_11 = 256
 
 
 def correct() -> None:
-    if not str(torch.__version__).startswith("2.11."):
-        return
-    if _SERIALIZER in sys.modules:
-        _wrap_serializer(sys.modules[_SERIALIZER])
-    else:  # Importing Inductor takes seconds, so wait until something else does.
-        sys.meta_path.insert(0, _Finder())
+    if str(torch.__version__).startswith("2.11."):
+        after_import(_SERIALIZER, _wrap_serializer)
 
 
 def _aten_number(export_number: int) -> int:
@@ -45,19 +40,3 @@ def _renumber(serialized: str) -> str:
 def _wrap_serializer(module: ModuleType) -> None:
     serialize = module.extern_node_json_serializer
     vars(module)["extern_node_json_serializer"] = lambda nodes: _renumber(serialize(nodes))
-
-
-class _Loader(SourceFileLoader):
-    def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
-        _wrap_serializer(module)
-
-
-class _Finder:
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == _SERIALIZER else None
-        if spec and spec.origin:
-            spec.loader = _Loader(name, spec.origin)
-        return spec

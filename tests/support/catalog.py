@@ -65,7 +65,6 @@ class Example:
     inputs: tuple[Input | list[Input], ...]
     writes: tuple[str, ...]  # parameters of `call`
     passes_a_size: bool  # as an int, which torch.jit.trace records as a constant
-    passes_a_dtype: bool  # which some releases of AOTInductor garble
 
     def arguments(self, device, sizes=SMALL, *, training=False):
         dims = [dim for spec in tree_leaves(self.inputs) for dim in spec.dims]
@@ -90,11 +89,9 @@ class Example:
         return tree_leaves([by_name[name] for name in self.writes])
 
 
-def example(operator, *inputs, writes=(), passes_a_size=False, passes_a_dtype=False):
+def example(operator, *inputs, writes=(), passes_a_size=False):
     """Make a function an example of `operator`, with an `Input` or a list for each parameter."""
-    return lambda call: Example(
-        operator, call, inputs, tuple(writes), passes_a_size, passes_a_dtype
-    )
+    return lambda call: Example(operator, call, inputs, tuple(writes), passes_a_size)
 
 
 @functools.cache

@@ -50,7 +50,7 @@ def dense_gradient(table, grad, indices):
     return torch.ops.gpuops.embedding_backward(grad, indices, table.size(0), 3, row_offset=2)
 
 
-@example("embedding_backward", GRAD, ids("count", below="count"), passes_a_dtype=True)
+@example("embedding_backward", GRAD, ids("count", below="count"))
 def dense_gradient_in_float64(grad, indices):
     return torch.ops.gpuops.embedding_backward(grad, indices, 9, dtype=torch.float64, row_offset=0)
 

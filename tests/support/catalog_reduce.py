@@ -17,7 +17,7 @@ def mean(x):
     return torch.ops.gpuops.mean(x, [-1], True)
 
 
-@example("mean", X, passes_a_dtype=True)
+@example("mean", X)
 def mean_in_float64(x):
     return torch.ops.gpuops.mean(x, [1], dtype=torch.float64)
 
