@@ -18,6 +18,8 @@ GRAPH_US = 2000.0
 MAX_CALLS_IN_GRAPH = 64
 # Long enough to hide the synchronisation that ends a loop.
 WALL_LOOP_US = 20_000.0
+# A longer loop evens out the host's noise by itself, so fewer of them will do.
+LONG_LOOP_US = 50_000.0
 
 # Keeps its memory pool alive for the next capture.
 _last_graph: list[torch.cuda.CUDAGraph] = []
@@ -26,7 +28,7 @@ _last_graph: list[torch.cuda.CUDAGraph] = []
 def device_time_us(calls: Sequence[Call], replays: int = 7) -> float:
     """The time of one call: the median over replays of a CUDA graph that rotates over `calls`."""
     torch.cuda.synchronize()
-    stream = _capture_stream(torch.cuda.current_device())
+    stream = capture_stream(torch.cuda.current_device())
     with torch.cuda.stream(stream):
         calls[0]()  # Compiling, autotuning and loading kernels cannot happen during a capture.
         (estimate_us,) = _event_times_us(calls[0], repeats=1)
@@ -48,7 +50,7 @@ def device_time_us(calls: Sequence[Call], replays: int = 7) -> float:
     return statistics.median(replay_us) / (rounds * len(calls))
 
 
-def wall_time_us(calls: Sequence[Call], device: torch.device, loops: int = 7) -> float:
+def wall_time_us(calls: Sequence[Call], device: torch.device) -> float:
     """The time of one call: the median over back-to-back eager loops that rotate over `calls`."""
 
     def loop_us(rounds: int) -> float:
@@ -61,7 +63,9 @@ def wall_time_us(calls: Sequence[Call], device: torch.device, loops: int = 7) ->
         return (time.perf_counter() - start) * 1e6
 
     loop_us(1)  # Warms the allocator and the thread pool.
-    rounds = math.ceil(WALL_LOOP_US / loop_us(1))
+    estimate_us = loop_us(1)
+    rounds = math.ceil(WALL_LOOP_US / estimate_us)
+    loops = 3 if estimate_us > LONG_LOOP_US else 7
     return statistics.median(loop_us(rounds) for _ in range(loops)) / (rounds * len(calls))
 
 
@@ -76,7 +80,7 @@ def workspace_bytes(call: Call) -> int:
 
 
 @functools.cache
-def _capture_stream(device_index: int) -> torch.cuda.Stream:
+def capture_stream(device_index: int) -> torch.cuda.Stream:
     """One stream for all captures, because the allocator caches blocks per stream."""
     return torch.cuda.Stream(device_index)
 

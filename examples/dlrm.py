@@ -24,10 +24,11 @@ from torch_ops.demo.timing import median_seconds
 
 DENSE_FEATURES = 13
 LARGEST_BAG = 64
-# Of the MLPs and of the tables. With higher rates the loss jumps about, and runs drift apart.
-LEARNING_RATES = {"sgd": (0.1, 0.5), "adagrad": (0.0003, 0.002)}
+# Of the MLPs and of the tables. With higher rates or more steps, SGD's loss jumps about and runs
+# drift apart.
+LEARNING_RATES = {"sgd": (0.2, 2.0), "adagrad": (0.0003, 0.002)}
 PHASES = ("embedding forward", "the rest", "embedding backward", "optimizer")
-PHASE_STEPS = 7
+PHASE_STEPS = 3
 # A share of the fall in the loss. Sums are taken in another order, which training magnifies.
 LOSS_TOLERANCE = 0.1
 
@@ -46,7 +47,7 @@ FULL = Sizes(
     width=64,
     bottom_layers=(512, 256),
     top_layers=(512, 512, 256),
-    batch_size=16_384,
+    batch_size=65_536,  # MLPerf's. With much less, the host cannot keep a large GPU busy.
 )
 TINY = Sizes((2_000, 500), width=16, bottom_layers=(32,), top_layers=(32, 32), batch_size=256)
 
@@ -64,25 +65,29 @@ class ClickLog:
 
     def __init__(self, sizes: Sizes) -> None:
         self.batch_size = sizes.batch_size
-        # In float64: among millions of rows, a float32 running sum would lose the rare ones.
-        self.frequencies = [1 / (torch.randperm(rows) + 1).double() for rows in sizes.table_rows]
-        self.appeals = [torch.randn(rows, 1) for rows in sizes.table_rows]
-        for frequencies, appeals in zip(self.frequencies, self.appeals, strict=True):
+        # For each table, the chance of a row or an earlier one, and each row's appeal.
+        self.tables: list[tuple[Tensor, Tensor]] = []
+        for rows in sizes.table_rows:
+            # In float64: among millions of rows, a float32 running sum would lose the rare ones.
+            chances = 1 / (torch.randperm(rows) + 1).double()
+            chances /= chances.sum()
+            appeals = torch.randn(rows, 1)
             # Centred, so that about half the samples are clicks.
-            appeals -= (frequencies / frequencies.sum()).float() @ appeals
+            self.tables.append((chances.cumsum(0), appeals - chances.float() @ appeals))
         self.dense_effects = torch.randn(DENSE_FEATURES) / math.sqrt(DENSE_FEATURES)
 
     def draw(self) -> Batch:
         dense = torch.randn(self.batch_size, DENSE_FEATURES)
         logits = dense @ self.dense_effects
         bags = []
-        for frequencies, appeals in zip(self.frequencies, self.appeals, strict=True):
+        for cumulative, appeals in self.tables:
             lengths = ((LARGEST_BAG + 1) ** torch.rand(self.batch_size)).long()  # Log-uniform.
             lengths.clamp_(max=LARGEST_BAG)
-            ids = torch.multinomial(frequencies, int(lengths.sum()), replacement=True)
+            points = torch.rand(int(lengths.sum()), dtype=torch.float64)
+            ids = torch.searchsorted(cumulative[:-1], points)
             offsets = lengths.cumsum(0) - lengths
             appeal = functional.embedding_bag(ids, appeals, offsets, mode="sum").squeeze(1)
-            logits += appeal / math.sqrt(2 * len(self.appeals))
+            logits += appeal / math.sqrt(2 * len(self.tables))
             bags.append((ids, offsets))
         return Batch(dense, bags, clicks=torch.bernoulli(logits.sigmoid()))
 
@@ -230,7 +235,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         "--gradients", choices=["sparse", "dense"], default="sparse", help="of the tables"
     )
     parser.add_argument("--optimizer", choices=list(LEARNING_RATES), default="sgd")
-    parser.add_argument("--steps", type=int, default=100, help="training steps for each model")
+    parser.add_argument("--steps", type=int, default=40, help="training steps for each model")
     parser.add_argument(
         "--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu"
     )

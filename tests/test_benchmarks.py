@@ -16,6 +16,7 @@ from benchmarks.families.embedding.workloads import Workload
 from benchmarks.families.training import bag_inputs, bag_reference, bags, micro_batches
 from benchmarks.families.training.bag_inputs import Pooling
 from benchmarks.families.training.dlrm import Recipe, training_step
+from benchmarks.measure import device_time_us
 from benchmarks.results import CaseResult, Results, SuiteResult
 from benchmarks.runner import Selection, run
 from benchmarks.scores import verdict
@@ -154,10 +155,18 @@ def test_training_trials_run_at_a_small_size(set_up, device):
         calls[-1]()
 
 
+@pytest.mark.cuda
+def test_micro_batches_still_add_up_after_a_capture():
+    trial = micro_batches.capturable_backwards(UNPADDED, torch.device("cuda"))
+    for calls in trial.contenders.values():
+        assert device_time_us(calls, replays=1) > 0
+    trial.check()
+
+
 def test_dlrm_reports_its_losses_and_phases(tmp_path, capsys):
     pytest.importorskip("matplotlib")
     path = tmp_path / "run.json"
-    case = run_toy(training_step(Recipe(True, "sgd", dlrm.TINY, steps=3), CPU), path)
+    case = run_toy(training_step(Recipe(True, "sgd", steps=3, sizes=dlrm.TINY), CPU), path)
     assert [tuple(case.phases_us[name]) for name in (OURS, EAGER)] == [dlrm.PHASES] * 2
     assert main(["--load", str(path), "--charts", str(tmp_path)]) == 0
     output = capsys.readouterr().out

@@ -13,17 +13,21 @@ from examples import dlrm
 class Recipe:
     sparse: bool
     optimizer: str
-    sizes: dlrm.Sizes = dlrm.FULL
     # Before the losses are compared.
-    steps: int = 60
+    steps: int
+    sizes: dlrm.Sizes = dlrm.FULL
 
     @property
     def name(self) -> str:
         return f"{'sparse' if self.sparse else 'dense'}-{self.optimizer}"
 
 
+# Enough for the loss to fall plainly. Adagrad gets there sooner, and its stock sparse step is slow.
+STEPS = {"sgd": 40, "adagrad": 8}
 RECIPES = [
-    Recipe(sparse, optimizer) for optimizer in dlrm.LEARNING_RATES for sparse in (True, False)
+    Recipe(sparse, optimizer, steps)
+    for optimizer, steps in STEPS.items()
+    for sparse in (True, False)
 ]
 
 

@@ -1,15 +1,15 @@
 """Gradient accumulation: the backwards of eight micro-batches into one `.grad`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 
 import torch_ops.nn
 from benchmarks.checks import WrongResultError
-from benchmarks.families.embedding.inputs import Batch, make_batch
+from benchmarks.families.embedding.inputs import Batch, draw_ids
 from benchmarks.families.embedding.reference import check_accumulated
 from benchmarks.families.embedding.workloads import Workload
+from benchmarks.measure import capture_stream
 from benchmarks.suite import EAGER, OURS, Trial
 
 MICRO_BATCHES = 8
@@ -56,6 +56,14 @@ def backwards(workload: Workload, device: torch.device) -> Trial:
     return Trial({OURS: [ours.run_all], EAGER: [eager.run_all]}, check=ours.check)
 
 
+def capturable_backwards(workload: Workload, device: torch.device) -> Trial:
+    """A backward runs on its forward's stream, so the forwards run on the one that captures."""
+    with torch.cuda.stream(capture_stream(torch.cuda.current_device())):
+        trial = backwards(workload, device)
+    torch.cuda.synchronize()
+    return trial
+
+
 def later_memory(workload: Workload, device: torch.device) -> Trial:
     ours, eager = _accumulations(workload, device)
     ours.run_first()
@@ -69,12 +77,18 @@ def later_memory(workload: Workload, device: torch.device) -> Trial:
 
 def _accumulations(workload: Workload, device: torch.device) -> tuple[Accumulation, Accumulation]:
     """Ours and PyTorch's, on the same table and micro-batches."""
-    first = make_batch(workload, device)
-    batches = [first] + [
-        replace(make_batch(workload, device, seed), table=first.table)
-        for seed in range(1, MICRO_BATCHES)
+    generator = torch.Generator(device).manual_seed(0)
+
+    def normal(rows: int) -> torch.Tensor:
+        size = (rows, workload.dim)
+        return torch.randn(size, dtype=workload.dtype, device=device, generator=generator)
+
+    table = normal(workload.rows)
+    batches = [
+        Batch(workload, draw_ids(workload, generator), normal(workload.ids), table)
+        for _ in range(MICRO_BATCHES)
     ]
     shape = (workload.rows, workload.dim, workload.padding_idx)
-    ours = torch_ops.nn.Embedding(*shape, _weight=first.table, accumulate_into="grad")
-    eager = torch.nn.Embedding(*shape, _weight=first.table)
+    ours = torch_ops.nn.Embedding(*shape, _weight=table, accumulate_into="grad")
+    eager = torch.nn.Embedding(*shape, _weight=table)
     return Accumulation(ours, batches), Accumulation(eager, batches)
