@@ -1,20 +1,26 @@
+import functools
+
 import pytest
 import torch.distributed as dist
 from distributed.ranks import Ranks
 
 collect_ignore_glob = [] if dist.is_available() else ["test_*.py"]
 
+# Starting a rank takes seconds, so neither xdist's workers nor the two fixtures repeat it.
+ONE_WORKER = pytest.mark.xdist_group("distributed")
+_shared_ranks = functools.cache(Ranks)
+
 
 def _fixture_of(cpu_ranks):
     @pytest.fixture(
         scope="session",
         params=[
-            pytest.param(("cpu", cpu_ranks), id="gloo"),
-            pytest.param(("cuda", 1), id="nccl", marks=pytest.mark.cuda),
+            pytest.param(("cpu", cpu_ranks), id="gloo", marks=ONE_WORKER),
+            pytest.param(("cuda", 1), id="nccl", marks=[ONE_WORKER, pytest.mark.cuda]),
         ],
     )
     def fixture(request):
-        group = Ranks(*request.param)
+        group = _shared_ranks(*request.param)
         yield group
         group.stop()
 
