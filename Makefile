@@ -102,7 +102,7 @@ test-python: library $(call installed,test)
 # Hopper cannot run sm_80 machine code, so its driver compiles the PTX, which has the portable
 # kernels. The tests run from a copy, where their subprocesses also import that library.
 test-ptx: $(call installed,test)
-	mkdir -p build/ptx && cp -r torch_ops tests benchmarks examples pyproject.toml build/ptx
+	mkdir -p build/ptx && cp -r torch_ops tests benchmarks examples docs pyproject.toml build/ptx
 	rm -f build/ptx/torch_ops/libgpuops.so
 	$(call build_apart,build/ptx,8.0+PTX,compute_80)
 	cd build/ptx && $(if $(VENV),$(abspath $(RUN_PYTHON)),$(PYTHON)) -m pytest -m cuda $(ARGS)
