@@ -81,7 +81,7 @@ bench: library $(call installed,bench)
 # Tests.
 
 HOST_TESTS := $(patsubst tests/host/%.cpp,build/host/%,$(wildcard tests/host/*_test.cpp))
-PLANS := $(shell find csrc/kernels -name '*plan.cpp')
+PLANS := $(shell find csrc/kernels -name '*.cpp')
 HOST_HEADERS := $(shell find csrc/kernels tests -name '*.h')
 
 test: test-host test-python
