@@ -19,7 +19,7 @@ Use only the torch that find_package(gpuops) reports, or rebuild gpuops with -DT
 
 #pragma GCC visibility push(default)
 
-// Not gpuops itself, where `embedding` and `reduce` are the families' own namespaces.
+// Not gpuops itself, where `embedding`, `reduce` and `broadcast` are the families' own namespaces.
 namespace gpuops::ops {
 
 // Embedding: docs/embedding.md. A c10::SymInt converts from any integer.
@@ -125,6 +125,22 @@ at::Tensor reduce(const at::Tensor& self, std::string_view op,
 
 void reduce_accumulate_(const at::Tensor& out, const at::Tensor& self, std::string_view op = "sum",
                         std::string_view map = "identity");
+
+// Broadcasts: docs/broadcast.md.
+
+at::Tensor broadcast(const at::Tensor& lhs, const at::Tensor& rhs, std::string_view op);
+
+void broadcast_accumulate_(const at::Tensor& out, const at::Tensor& lhs, const at::Tensor& rhs,
+                           std::string_view op);
+
+at::Tensor broadcast_reduce(const at::Tensor& lhs, const at::Tensor& rhs, std::string_view op,
+                            std::string_view reduce, at::IntArrayRef dim, bool keepdim = false,
+                            const std::optional<at::Tensor>& weight = std::nullopt);
+
+void broadcast_reduce_accumulate_(const at::Tensor& out, const at::Tensor& lhs,
+                                  const at::Tensor& rhs, std::string_view op,
+                                  std::string_view reduce,
+                                  const std::optional<at::Tensor>& weight = std::nullopt);
 
 }  // namespace gpuops::ops
 

@@ -80,6 +80,23 @@ void test_reductions() {
   expect_close(total, x.sum(0) + 1);
 }
 
+void test_broadcasts() {
+  const at::Tensor x = matrix().unsqueeze(1);
+  const at::Tensor y = matrix().cos();
+  const at::Tensor weight = at::arange(3, at::kDouble);
+  expect_close(ops::broadcast(x, y, "sub"), x - y);
+  expect_close(ops::broadcast_reduce(x, y, "abs_diff", "sum", -1), (x - y).abs().sum(-1));
+  expect_close(ops::broadcast_reduce(x, y, "add", "amax", {0, 2}, true, weight),
+               (weight * (x + y)).amax({0, 2}, true));
+
+  const at::Tensor products = at::ones({4, 4, 3}, at::kDouble);
+  ops::broadcast_accumulate_(products, x, y, "mul");
+  expect_close(products, x * y + 1);
+  const at::Tensor total = at::ones({3}, at::kDouble);
+  ops::broadcast_reduce_accumulate_(total, x, y, "mul", "mean", weight);
+  expect_close(total, (weight * x * y).mean({0, 1}) + 1);
+}
+
 void test_autograd() {
   const at::Tensor weight = matrix().requires_grad_();
   ops::sum(ops::embedding(weight, at::arange(4), /*padding_idx=*/0)).backward();
@@ -110,6 +127,7 @@ int main() try {
   test_embedding();
   test_bags();
   test_reductions();
+  test_broadcasts();
   test_autograd();
   test_cpu_only_build_refuses_cuda();
   return 0;
