@@ -1,0 +1,119 @@
+// A block's tile of a few slices, and how its threads walk it to coalesce in global memory.
+#pragma once
+
+#include "kernels/sort/elements.cuh"
+
+namespace gpuops::sort {
+
+// Divides the numbers below 2^16 by multiplying.
+struct SmallDivisor {
+  explicit SmallDivisor(int divisor)
+      : divisor(divisor), reciprocal(ceil_div(int64_t{1} << 31, divisor)) {}
+
+  __device__ int quotient(int value) const { return __umulhi(2 * value, reciprocal); }
+
+  int divisor;
+  uint32_t reciprocal;
+};
+
+struct BlockArgs {
+  BlockPlan plan;
+  int64_t slices;
+  int64_t length;
+  SmallDivisor by_tile;
+  SmallDivisor by_slices;
+  SmallDivisor by_team;
+  bool is_packed;  // in every tensor, a block's keys are adjacent and in order
+  View views[kSlots];
+};
+
+// One key of the tile, as a walk meets it.
+struct Cell {
+  int slice;
+  int position;
+  int place;  // in shared memory
+};
+
+class BlockTile {
+ public:
+  // `offsets` is shared memory for kSlots offsets a slice.
+  __device__ BlockTile(const BlockArgs& args, int64_t* offsets) : args_(args), offsets_(offsets) {
+    const BlockPlan& plan = args.plan;
+    uint32_t group = blockIdx.x;
+    if (plan.tiles > 1) {
+      // Neighbouring blocks take neighbouring slices, which as columns share their sectors.
+      const uint32_t groups = gridDim.x / static_cast<uint32_t>(plan.tiles);
+      first_position = blockIdx.x / groups * plan.tile;
+      group %= groups;
+    }
+    first_slice_ = int64_t{group} * plan.slices;
+    slices = min(args.slices - first_slice_, int64_t{plan.slices});
+    length = min(args.length - first_position, int64_t{plan.tile});
+    if (args.is_packed) return;
+    if (threadIdx.x < slices) {
+#pragma unroll 1
+      for (int slot = 0; slot < kSlots; ++slot) {
+        offsets[slot * plan.slices + threadIdx.x] =
+            args.views[slot].slices.offset_of(first_slice_ + threadIdx.x);
+      }
+    }
+    __syncthreads();
+  }
+
+  // Calls visit(i, cell, offset_in) for the thread's cells, of which there are at most kRun, in the
+  // memory order of `leader`. offset_in(slot) is the cell's offset in that tensor. Only a visitor
+  // that keeps registers by `i` needs the walk unrolled whole.
+  template <int kRun, int kUnroll = kRun, typename Visit>
+  __device__ __forceinline__ void walk(Slot leader, const Visit& visit) const {
+    const BlockPlan& plan = args_.plan;
+    // Read anew, or the compiler would hold every cell of one walk in registers for the next.
+    int thread;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    if (args_.is_packed) {
+      const int64_t first = first_slice_ * args_.length + first_position;
+#pragma unroll kUnroll
+      for (int i = 0; i < kRun; ++i) {
+        const int cell = i * blockDim.x + thread;
+        const int slice = args_.by_tile.quotient(cell);
+        if (cell >= slices * length) continue;
+        visit(i, Cell{slice, cell - slice * plan.tile, cell + slice * (plan.pitch - plan.tile)},
+              [&](Slot) { return first + cell; });
+      }
+      return;
+    }
+    const bool is_across = is_column_wise(args_.views[leader]);
+    const SmallDivisor inner_size = is_across ? args_.by_slices : args_.by_tile;
+#pragma unroll kUnroll
+    for (int i = 0; i < kRun; ++i) {
+      const int cell = i * blockDim.x + thread;
+      const int outer = inner_size.quotient(cell);
+      const int inner = cell - outer * inner_size.divisor;
+      const int slice = is_across ? inner : outer;
+      const int position = is_across ? outer : inner;
+      if (slice >= slices || position >= length) continue;
+      visit(i, Cell{slice, position, slice * plan.pitch + position},
+            [&](Slot slot) { return strided_offset(slot, slice, position); });
+    }
+  }
+
+  __device__ int64_t offset(Slot slot, int slice, int position) const {
+    if (args_.is_packed) return (first_slice_ + slice) * args_.length + first_position + position;
+    return strided_offset(slot, slice, position);
+  }
+
+  uint32_t first_position = 0;
+  int slices;
+  int length;
+
+ private:
+  __device__ int64_t strided_offset(Slot slot, int slice, int position) const {
+    return offset_of(args_.views[slot], offsets_[slot * args_.plan.slices + slice],
+                     first_position + position);
+  }
+
+  const BlockArgs& args_;
+  const int64_t* offsets_;
+  int64_t first_slice_;
+};
+
+}  // namespace gpuops::sort

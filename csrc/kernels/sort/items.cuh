@@ -1,0 +1,65 @@
+// What is moved while sorting: a key, as its rank or its bits, and perhaps a 32-bit tag.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+namespace gpuops::sort {
+
+// A key of up to 16 bits, at the top of a word that has a 16-bit tag at the bottom.
+struct ShortItem {
+  using Word = uint32_t;
+  uint32_t word;
+
+  __device__ static ShortItem of(uint32_t key, uint32_t tag) { return {key | tag}; }
+  __device__ uint32_t key() const { return word & 0xffff0000; }
+  __device__ uint32_t tag() const { return word & 0xffff; }
+  __device__ bool operator<(const ShortItem& other) const { return word < other.word; }
+};
+
+template <typename W>
+struct TaggedItem;
+
+template <>
+struct TaggedItem<uint32_t> {
+  using Word = uint32_t;
+  uint64_t both;
+
+  __device__ static TaggedItem of(uint32_t key, uint32_t tag) {
+    return {uint64_t{key} << 32 | tag};
+  }
+  __device__ uint32_t key() const { return both >> 32; }
+  __device__ uint32_t tag() const { return both; }
+  __device__ bool operator<(const TaggedItem& other) const { return both < other.both; }
+};
+
+// Three words, since aligning the key would waste a quarter of the shared memory.
+template <>
+struct TaggedItem<uint64_t> {
+  using Word = uint64_t;
+  uint32_t words[3];
+
+  __device__ static TaggedItem of(uint64_t key, uint32_t tag) {
+    return {{tag, static_cast<uint32_t>(key), static_cast<uint32_t>(key >> 32)}};
+  }
+  __device__ uint64_t key() const { return uint64_t{words[2]} << 32 | words[1]; }
+  __device__ uint32_t tag() const { return words[0]; }
+  __device__ bool operator<(const TaggedItem& other) const {
+    return (key() < other.key()) | ((key() == other.key()) & (tag() < other.tag()));
+  }
+};
+
+template <typename W>
+struct BareItem {
+  using Word = W;
+  W bits;
+
+  __device__ static BareItem of(W key, uint32_t /*tag*/) { return {key}; }
+  __device__ W key() const { return bits; }
+  __device__ uint32_t tag() const { return 0; }
+};
+
+template <typename Item>
+constexpr bool kIsBare = std::is_same_v<Item, BareItem<typename Item::Word>>;
+
+}  // namespace gpuops::sort

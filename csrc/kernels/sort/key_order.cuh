@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/common/dtype.h"
+
+namespace gpuops::sort {
+
+// Turns the bits of a key of any dtype into a rank: an unsigned number whose order is the wanted
+// one. Both zeros share a rank, as do all NaNs, above infinity. A key's bits lie at the bottom of a
+// Word, and its rank at the top.
+template <typename Word>
+class KeyOrder {
+ public:
+  KeyOrder(Dtype dtype, bool descending)
+      : shift_(8 * (sizeof(Word) - size_of(dtype))),
+        nan_(is_floating(dtype) ? static_cast<Word>(infinity_of(dtype) + 1) << shift_ : 0),
+        flip_((dtype == Dtype::kUInt8 ? 0 : kSign) ^ (descending ? ~Word{0} << shift_ : 0)) {}
+
+  __device__ Word rank_of(Word bits) const {
+    Word value = bits << shift_;
+    if (nan_) {
+      const Word magnitude = min(value & ~kSign, nan_);
+      value = value >= kSign && magnitude < nan_ ? -magnitude : magnitude;
+    }
+    return value ^ flip_;
+  }
+
+  __device__ uint32_t sign_of(Word bits) const { return (bits << shift_) >= kSign; }
+
+  // A rank and a sign give back any key but a NaN.
+  __device__ Word bits_of(Word rank, uint32_t sign) const {
+    Word value = rank ^ flip_;
+    if (nan_) value = sign ? -value | kSign : value;
+    return value >> shift_;
+  }
+
+  __device__ bool is_nan(Word rank) const { return nan_ && (rank ^ flip_) == nan_; }
+  __device__ bool is_float() const { return nan_; }
+  __device__ int shift() const { return shift_; }
+
+ private:
+  static constexpr Word kSign = Word{1} << (8 * sizeof(Word) - 1);
+
+  static uint64_t infinity_of(Dtype dtype) {
+    if (dtype == Dtype::kFloat16) return 0x7c00;
+    if (dtype == Dtype::kBFloat16) return 0x7f80;
+    return dtype == Dtype::kFloat32 ? 0x7f80'0000 : 0x7ff0'0000'0000'0000;
+  }
+
+  int shift_;
+  Word nan_;  // the magnitude just above infinity; 0 for integers
+  Word flip_;
+};
+
+}  // namespace gpuops::sort

@@ -1,0 +1,186 @@
+#include "kernels/sort/plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <optional>
+#include <stdexcept>
+
+#include "kernels/common/workspace_layout.h"
+#include "kernels/sort/tuning.h"
+
+namespace gpuops::sort {
+namespace {
+
+constexpr int kPositionBytes = sizeof(uint32_t);
+
+std::optional<std::array<View, kSlots>> views_of(const Problem& problem) {
+  std::vector<Dim> dims(problem.dims.rbegin(), problem.dims.rend());
+  // Positions keep the tensors' order. Slices may be taken in any, so they follow the memory.
+  std::ranges::stable_sort(dims, {}, [](const Dim& dim) {
+    return dim.is_sorted ? 0 : static_cast<uint64_t>(dim.strides[kSourceKeys]) - 1;
+  });
+  std::array<View, kSlots> views;
+  for (int slot = 0; slot < kSlots; ++slot) {
+    View& view = views[slot] = {problem.operands[slot].data, problem.operands[slot].element_bytes};
+    for (const Dim& dim : dims) {
+      StridedLayout& layout = dim.is_sorted ? view.positions : view.slices;
+      if (!layout.add_outer(dim.size, dim.strides[slot])) return std::nullopt;
+    }
+  }
+  return views;
+}
+
+int item_bytes(int key_bytes, bool has_positions) {
+  if (key_bytes <= 2) return kPositionBytes;
+  return key_bytes + (has_positions ? kPositionBytes : 0);
+}
+
+// Each slice's offset in every tensor comes first. A merge may read a run past the last item.
+int64_t shared_bytes_of(int64_t slices, int64_t pitch, int64_t run, int item_bytes) {
+  return slices * kSlots * int64_t{sizeof(int64_t)} + (slices * pitch + run + 1) * item_bytes;
+}
+
+class BlockPlanner {
+ public:
+  BlockPlanner(const Plan& plan, int tile, const DeviceLimits& limits)
+      : plan_(plan),
+        limits_(limits),
+        key_bytes_(size_of(plan.dtype)),
+        block_{.tile = tile,
+               .tiles = ceil_div(plan.length, tile),
+               .max_shared_bytes = limits.shared_bytes_per_block} {}
+
+  BlockPlan plan() {
+    block_.run = std::ranges::min(kRunLengths, {}, [&](int run) { return cost_with(run); });
+    block_.team_threads = static_cast<int>(ceil_div(block_.tile, block_.run));
+    const bool has_columns =
+        is_column_wise(plan_.views[kSourceKeys]) || is_column_wise(plan_.views[kKeys]);
+    // An odd pitch puts the lanes that walk across the slices on different banks.
+    block_.pitch = (block_.team_threads * block_.run) | (has_columns ? 1 : 0);
+    block_.slices = at_most(plan_.slices, has_columns ? columns_per_block() : rows_per_block());
+    block_.threads = threads_with(block_.slices);
+    block_.blocks = ceil_div(plan_.slices, block_.slices) * block_.tiles;
+    block_.shared_bytes = static_cast<int>(shared_bytes_with(block_.slices));
+    return block_;
+  }
+
+ private:
+  [[nodiscard]] int64_t cost_with(int run) const {
+    const int64_t threads = ceil_div(block_.tile, run);
+    if (run > longest_run(key_bytes_) || threads > max_block_threads(key_bytes_)) {
+      return std::numeric_limits<int64_t>::max();
+    }
+    const auto levels = [](int64_t count) {
+      return static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(count - 1)));
+    };
+    return threads * (run * (kMoveCost + kNetworkLevelCost * levels(run)) +
+                      levels(threads) * (run * kMergeCost + kSearchCost));
+  }
+
+  [[nodiscard]] int threads_with(int slices) const {
+    return static_cast<int>(round_up(int64_t{slices} * block_.team_threads, kWarpSize));
+  }
+
+  [[nodiscard]] int64_t shared_bytes_with(int slices) const {
+    return shared_bytes_of(slices, block_.pitch, block_.run,
+                           item_bytes(key_bytes_, plan_.has_positions));
+  }
+
+  [[nodiscard]] int rows_per_block() const {
+    if (block_.tiles > 1) return 1;
+    const int fewest = std::max(kMinRowThreads / block_.team_threads, 1);
+    const int most = std::max(kMaxRowThreads / block_.team_threads, 1);
+    for (int slices = fewest; slices < most; ++slices) {
+      const bool fills_warps = 10 * slices * block_.team_threads >= 9 * threads_with(slices);
+      if (fills_warps) return slices;
+    }
+    return most;
+  }
+
+  [[nodiscard]] int columns_per_block() const {
+    int slices = std::max(kColumnTileBytes / key_bytes_,
+                          static_cast<int>(power_of_two_below(rows_per_block())));
+    while (slices > 1 && (threads_with(slices) > max_block_threads(key_bytes_) ||
+                          shared_bytes_with(slices) > limits_.shared_bytes_per_block)) {
+      slices /= 2;
+    }
+    return slices;
+  }
+
+  const Plan& plan_;
+  DeviceLimits limits_;
+  int key_bytes_;
+  BlockPlan block_;
+};
+
+void plan_merges(Plan& plan, const DeviceLimits& limits) {
+  // A merge in a block costs a quarter of one between blocks, so the tiles are as few as can be.
+  const int64_t longest_tile = int64_t{max_block_threads(size_of(plan.dtype))} * kMergeRun;
+  while (plan.length > longest_tile << plan.merges) ++plan.merges;
+  // Then no block of a merge straddles two pairs.
+  const int64_t tile = round_up(ceil_div(plan.length, int64_t{1} << plan.merges), kMergePiece / 2);
+  plan.block = BlockPlanner(plan, static_cast<int>(tile), limits).plan();
+}
+
+void reserve_workspace(Plan& plan) {
+  const bool is_radix = plan.strategy == Strategy::kRadix;
+  const int64_t items = plan.length * (is_radix ? 1 : plan.slices);
+  WorkspaceLayout workspace;
+  plan.spare_keys_offset = workspace.reserve(items * size_of(plan.dtype));
+  if (plan.has_positions) {
+    plan.positions_offsets[0] = workspace.reserve(items * kPositionBytes);
+    plan.positions_offsets[1] = workspace.reserve(plan.merges == 1 ? 0 : items * kPositionBytes);
+  }
+  // CUB asks for under half a byte a key, and refuses to run if it ever needs more than this.
+  plan.scratch_bytes = is_radix ? items / 2 + (1 << 20) : 0;
+  plan.scratch_offset = workspace.reserve(plan.scratch_bytes);
+  plan.workspace_bytes = workspace.bytes();
+}
+
+// The radix sort works in the output, and takes zeros' signs and NaNs' bits from the source.
+bool suits_radix_sort(const Plan& plan) {
+  const View& keys = plan.views[kKeys];
+  return plan.length >= kMinRadixLength && plan.has_positions && keys.positions.rank == 1 &&
+         keys.positions.dims[0].stride == 1 && keys.data != plan.views[kSourceKeys].data;
+}
+
+}  // namespace
+
+bool can_plan(const Problem& problem) {
+  return problem.dims.size() <= StridedLayout::kMaxRank || views_of(problem);
+}
+
+int longest_in_block(Dtype dtype, const DeviceLimits& limits) {
+  const int key_bytes = size_of(dtype);
+  const int run = longest_run(key_bytes);
+  const int threads = max_block_threads(key_bytes);
+  const bool has_room = shared_bytes_of(1, threads * run + 1, run, item_bytes(key_bytes, true)) <=
+                        limits.shared_bytes_per_block;
+  return std::min(threads * (has_room ? run : kMergeRun), kMaxShortKeysLength);
+}
+
+Plan plan_sort(const Problem& problem, const DeviceLimits& limits) {
+  const auto views = views_of(problem);
+  if (!views) throw std::runtime_error("gpuops: a sort has too many dims that do not merge");
+  Plan plan{
+      .strategy = Strategy::kBlock,
+      .dtype = problem.dtype,
+      .descending = problem.descending,
+      .has_positions = (*views)[kIndices].data != nullptr || (*views)[kValues].data != nullptr,
+      .slices = 1,
+      .length = 1,
+      .views = *views};
+  for (const Dim& dim : problem.dims) (dim.is_sorted ? plan.length : plan.slices) *= dim.size;
+
+  if (plan.length <= longest_in_block(plan.dtype, limits)) {
+    plan.block = BlockPlanner(plan, static_cast<int>(plan.length), limits).plan();
+    return plan;
+  }
+  plan.strategy = suits_radix_sort(plan) ? Strategy::kRadix : Strategy::kMerges;
+  if (plan.strategy == Strategy::kMerges) plan_merges(plan, limits);
+  reserve_workspace(plan);
+  return plan;
+}
+
+}  // namespace gpuops::sort

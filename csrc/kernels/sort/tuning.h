@@ -1,0 +1,60 @@
+// Every tuned constant of the sorts, with its reason. Measured on an H100.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/common/host_device.h"
+
+namespace gpuops::sort {
+
+// ---- Sorting in a block
+
+// The items that a thread sorts in registers. Odd counts keep neighbours on different banks of
+// shared memory, and let a length just over a power of two fit the same threads.
+inline constexpr int kRunLengths[] = {5, 9, 17, 33};
+
+// Only items of one word leave registers for the longest run.
+constexpr int longest_run(int key_bytes) { return key_bytes <= 2 ? 33 : 17; }
+
+// Together these give a thread the registers for its run: 64, or 80 with 8-byte keys.
+GPUOPS_HOST_DEVICE constexpr int max_block_threads(int key_bytes) {
+  if (key_bytes <= 2) return 1024;
+  return key_bytes == 4 ? 512 : 256;
+}
+GPUOPS_HOST_DEVICE constexpr int blocks_per_sm(int key_bytes) {
+  if (key_bytes <= 2) return 1;
+  return key_bytes == 4 ? 2 : 3;
+}
+
+// Short keys share a word with their position and their sign.
+inline constexpr int kMaxShortKeysLength = 1 << 15;
+
+inline constexpr int kStoresInFlight = 4;
+
+// Small blocks wait less at their barriers. They grow up to here only to fill their last warp.
+inline constexpr int kMinRowThreads = 128;
+inline constexpr int kMaxRowThreads = 256;
+// A tile of columns covers a cache line of each row, where that fits.
+inline constexpr int kColumnTileBytes = 128;
+
+// Instructions for each slot of a run: moving it in and out, each level of the sorting network, and
+// each merge. A merge also starts with a search.
+inline constexpr int kMoveCost = 30;
+inline constexpr int kNetworkLevelCost = 6;
+inline constexpr int kMergeCost = 14;
+inline constexpr int kSearchCost = 100;
+
+// ---- Longer slices
+
+inline constexpr int kMergeThreads = 128;
+inline constexpr int kMergeRun = 17;
+inline constexpr int kMergePiece = kMergeThreads * kMergeRun;
+// The most for which the kernel does not spill.
+GPUOPS_HOST_DEVICE constexpr int merge_blocks_per_sm(int word_bytes) {
+  return word_bytes == 4 ? 8 : 5;
+}
+// From here a radix sort's few passes over one slice beat the many merges.
+inline constexpr int64_t kMinRadixLength = (1 << 20) + 1;
+inline constexpr int kRadixThreads = 256;
+
+}  // namespace gpuops::sort
