@@ -94,7 +94,7 @@ void test_broadcasts() {
   expect_close(products, x * y + 1);
   const at::Tensor total = at::ones({3}, at::kDouble);
   ops::broadcast_reduce_accumulate_(total, x, y, "mul", "mean", weight);
-  expect_close(total, (weight * x * y).mean({0, 1}) + 1);
+  expect_close(total, (weight * x * y).flatten(0, 1).mean(0) + 1);
 }
 
 void test_autograd() {
