@@ -1,9 +1,10 @@
 """torch.vmap rules, one module a family."""
 
-from torch_ops._vmap import bags, embedding, reduce
+from torch_ops._vmap import bags, broadcast, embedding, reduce
 
 
 def register() -> None:
     bags.register()
+    broadcast.register()
     embedding.register()
     reduce.register()
