@@ -31,6 +31,8 @@ def test_script(device, example, saved):
 @every_example
 @pytest.mark.parametrize("saved", [False, True], ids=["fresh", "reloaded"])
 def test_trace(device, example, saved):
+    if example.operator == "_broadcast_backward":
+        pytest.skip("torch.jit.trace takes no list of bools, and records no backward")
     calls = Calls(example)
     traced = torch.jit.trace(calls, (calls.arguments(device),))
     if saved:
