@@ -1,0 +1,141 @@
+#include <string>
+#include <utility>
+
+#include "expect.h"
+#include "kernels/sort/plan.h"
+#include "kernels/sort/tuning.h"
+
+namespace gpuops::sort {
+namespace {
+
+constexpr DeviceLimits kH100{.sm_count = 132, .shared_bytes_per_block = 227 << 10};
+constexpr DeviceLimits kSmallGpu{.sm_count = 20};
+constexpr Dtype kKeyOfEachSize[] = {Dtype::kInt8, Dtype::kBFloat16, Dtype::kFloat32, Dtype::kInt64};
+
+char memory[kSlots];
+
+// Contiguous rows or columns, sorted with indices or in place as keys alone.
+struct Call {
+  Dtype dtype;
+  int64_t length;
+  int64_t slices = 3;
+  bool columns = false;
+  bool keys_alone = false;
+};
+
+Plan plan_of(const Call& call, const DeviceLimits& limits = kH100) {
+  Problem problem{.dtype = call.dtype};
+  problem.operands[kSourceKeys] = {memory, size_of(call.dtype)};
+  problem.operands[kKeys] = {memory + (call.keys_alone ? 0 : kKeys), size_of(call.dtype)};
+  if (!call.keys_alone) problem.operands[kIndices] = {memory + kIndices, sizeof(int64_t)};
+  Dim outer{.size = call.slices};
+  Dim inner{.size = call.length, .is_sorted = true};
+  if (call.columns) std::swap(outer, inner);
+  outer.strides.fill(inner.size);
+  inner.strides.fill(1);
+  problem.dims = {outer, inner};
+  return plan_sort(problem, limits);
+}
+
+// tests/sort/test_thresholds.py runs the kernels on both sides of the same values.
+void test_thresholds() {
+  for (const Dtype dtype : kKeyOfEachSize) {
+    const int bytes = size_of(dtype);
+    const int64_t tile = bytes <= 2 ? 17'408 : 34'816 / bytes;
+    const int64_t longest = bytes <= 2 ? 32'768 : tile;
+    EXPECT(longest_in_block(dtype, kH100) == longest);
+    EXPECT(plan_of({dtype, longest}).strategy == Strategy::kBlock);
+    EXPECT(plan_of({dtype, longest + 1}).merges == 1);
+    for (int merges = 1; merges < 5; ++merges) {
+      EXPECT(plan_of({dtype, tile << merges}).merges == merges);
+      EXPECT(plan_of({dtype, (tile << merges) + 1}).merges == merges + 1);
+    }
+    for (const int run : kRunLengths) {
+      if (run <= longest_run(bytes)) EXPECT(plan_of({dtype, run}).block.run == run);
+    }
+    constexpr int64_t kHuge = (1 << 20) + 1;
+    EXPECT(plan_of({dtype, kHuge - 1}).strategy == Strategy::kMerges);
+    EXPECT(plan_of({dtype, kHuge}).strategy == Strategy::kRadix);
+    EXPECT(plan_of({.dtype = dtype, .length = kHuge, .columns = true}).merges > 0);
+    EXPECT(plan_of({.dtype = dtype, .length = kHuge, .keys_alone = true}).merges > 0);
+  }
+}
+
+void expect_sound_blocks(const Plan& plan, const DeviceLimits& limits) {
+  const BlockPlan& block = plan.block;
+  const int bytes = size_of(plan.dtype);
+  const int item_bytes = bytes <= 2 ? 4 : bytes + (plan.has_positions ? 4 : 0);
+  EXPECT(block.run <= longest_run(bytes));
+  EXPECT(block.threads % kWarpSize == 0 && block.threads <= max_block_threads(bytes));
+  EXPECT(block.slices >= 1 && block.slices * block.team_threads <= block.threads);
+  EXPECT(block.tile <= block.team_threads * block.run);
+  EXPECT(block.team_threads * block.run <= block.pitch);
+  // The range of SmallDivisor, and of a short key's position.
+  EXPECT(block.threads * block.run < 1 << 16 && block.tile <= 1 << 15);
+  EXPECT(block.shared_bytes >=
+         block.slices * kSlots * 8 + (block.slices * block.pitch + block.run + 1) * item_bytes);
+  EXPECT(block.shared_bytes <= limits.shared_bytes_per_block);
+  EXPECT((block.tiles - 1) * block.tile < plan.length && plan.length <= block.tiles * block.tile);
+  EXPECT(block.blocks == ceil_div(plan.slices, block.slices) * block.tiles);
+  EXPECT(block.tiles <= int64_t{1} << plan.merges);
+  if (plan.merges > 0) EXPECT(2 * block.tile % kMergePiece == 0);
+}
+
+void expect_sound_workspace(const Plan& plan) {
+  const int64_t keys = plan.length * (plan.strategy == Strategy::kRadix ? 1 : plan.slices);
+  const int64_t key_bytes = keys * size_of(plan.dtype);
+  int64_t end = plan.spare_keys_offset + key_bytes;
+  const int arrays = !plan.has_positions ? 0 : (plan.merges == 1 ? 1 : 2);
+  for (int array = 0; array < arrays; ++array) {
+    EXPECT(plan.positions_offsets[array] >= end);
+    end = plan.positions_offsets[array] + 4 * keys;
+  }
+  EXPECT(plan.scratch_offset >= end);
+  EXPECT(plan.workspace_bytes >= plan.scratch_offset + plan.scratch_bytes);
+  // The indices are the values of a plain sort.
+  const int64_t value_bytes = keys * plan.views[kIndices].element_bytes;
+  EXPECT(plan.workspace_bytes <= key_bytes + value_bytes + arrays * 4 * keys + 16'000'000);
+}
+
+void expect_sound(const Call& call) {
+  testing::context = std::to_string(call.slices) + (call.columns ? " columns of " : " rows of ") +
+                     std::to_string(call.length) + " x " + std::to_string(size_of(call.dtype));
+  for (const DeviceLimits& limits : {kH100, kSmallGpu}) {
+    const Plan plan = plan_of(call, limits);
+    EXPECT(plan.length == call.length && plan.slices == call.slices);
+    EXPECT(plan.has_positions != call.keys_alone);
+    if (plan.strategy != Strategy::kRadix) expect_sound_blocks(plan, limits);
+    if (plan.strategy != Strategy::kBlock) expect_sound_workspace(plan);
+  }
+  if (call.length * size_of(call.dtype) <= 32 << 10) EXPECT(plan_of(call).workspace_bytes == 0);
+}
+
+void test_every_plan_is_sound() {
+  for (const Dtype dtype : kKeyOfEachSize) {
+    const auto expect_sound_calls = [&](int64_t length) {
+      for (const int64_t slices : {1, 3, 1000}) {
+        for (const bool columns : {false, true}) {
+          expect_sound({dtype, length, slices, columns, false});
+          expect_sound({dtype, length, slices, columns, true});
+        }
+      }
+    };
+    for (int64_t length = 1; length < kMaxLength; length += 1 + length / 500) {
+      expect_sound_calls(length);
+    }
+    expect_sound_calls(longest_in_block(dtype, kH100));
+    expect_sound_calls(longest_in_block(dtype, kSmallGpu));
+    expect_sound_calls(kMaxLength);
+  }
+  testing::context.clear();
+}
+
+}  // namespace
+}  // namespace gpuops::sort
+
+int main() {
+  using namespace gpuops::sort;
+  test_thresholds();
+  test_every_plan_is_sound();
+  return gpuops::testing::finish();
+}
