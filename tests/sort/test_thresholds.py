@@ -1,0 +1,86 @@
+"""One either side of every threshold in the CUDA plan."""
+
+import pytest
+from support.layouts import strided, transposed, trimmed
+from support.sort import (
+    KEY_OF_EACH_SIZE,
+    LONGEST_IN_BLOCK,
+    LONGEST_TILE,
+    MIN_RADIX_LENGTH,
+    OPERATORS,
+    VALUE_OF_EACH_SIZE,
+    Case,
+    check_each,
+    rows_and_columns,
+    varied,
+    with_random,
+)
+
+pytestmark = [pytest.mark.cuda, pytest.mark.parametrize("dtype", KEY_OF_EACH_SIZE, ids=str)]
+
+RUNS = (5, 9, 17, 33)
+MERGE_PIECE = 2176
+
+
+def around(*thresholds):
+    return sorted({threshold + step for threshold in thresholds for step in (-1, 0, 1)})
+
+
+def check_on_gpu(cases, dtype, operators=OPERATORS):
+    cases = varied(cases, dtype=[dtype], op=operators)
+    check_each(with_random(cases, descending=[False, True], value_dtype=VALUE_OF_EACH_SIZE), "cuda")
+
+
+def check_lengths(lengths, dtype, count=3, operators=OPERATORS):
+    check_on_gpu([c for n in lengths for c in rows_and_columns(n, count)], dtype, operators)
+
+
+def test_every_short_length(dtype):
+    check_lengths(range(1, 100), dtype, 263, ["sort", "sort_"])
+
+
+def test_teams_that_gain_a_merge(dtype):
+    lengths = around(*(run << level for run in RUNS for level in range(3, 11)))
+    lengths = [n for n in lengths if n <= LONGEST_IN_BLOCK[dtype.itemsize]]
+    check_lengths(lengths, dtype, 11, ["sort_by_key", "sort_"])
+
+
+def test_powers_of_two(dtype):
+    check_lengths(around(*(2**power for power in range(7, 16))), dtype, 5, ["sort"])
+
+
+def test_slices_that_fill_a_block(dtype):
+    for count in [1, *around(16, 32, 64, 128, 256)]:
+        check_lengths([4, 30], dtype, count, ["sort", "sort_by_key_"])
+
+
+def test_longest_in_a_block(dtype):
+    check_lengths(around(LONGEST_IN_BLOCK[dtype.itemsize]), dtype)
+
+
+def test_numbers_of_merges(dtype):
+    check_lengths(around(*(LONGEST_TILE[dtype.itemsize] << n for n in range(5))), dtype, 2)
+
+
+def test_last_pieces_and_runs_with_no_partner(dtype):
+    check_lengths(around(*(n * MERGE_PIECE // 2 for n in (33, 34, 35, 66, 130))), dtype, 1)
+
+
+def test_radix_sort(dtype):
+    lengths = around(MIN_RADIX_LENGTH)
+    cases = [Case((3, n)) for n in lengths] + [Case((lengths[-1], 2), 0), Case((3_000_017,))]
+    check_on_gpu(cases, dtype)
+
+
+@pytest.mark.sanitize
+def test_every_block_kernel(dtype):
+    lengths = [*RUNS, 100, 1000, LONGEST_IN_BLOCK[dtype.itemsize]]
+    check_lengths(lengths, dtype, 3, ["sort", "sort_", "sort_by_key_"])
+    check_on_gpu([Case((3, 4, 21), (0, 2), layout=trimmed, value_layout=strided)], dtype)
+
+
+@pytest.mark.sanitize
+def test_every_kernel_of_long_slices(dtype):
+    length = 2 * LONGEST_TILE[dtype.itemsize] + 1
+    check_on_gpu([Case((length,)), Case((2, length), layout=transposed)], dtype)
+    check_on_gpu([Case((MIN_RADIX_LENGTH,))], dtype, ["sort"])
