@@ -14,8 +14,9 @@ import torch
 
 from benchmarks.bandwidth import streaming_tb_per_s
 from benchmarks.measure import device_time_us, wall_time_us, workspace_bytes
+from benchmarks.precompile import fill_cache
 from benchmarks.results import CaseResult, Results, SuiteResult, save
-from benchmarks.suite import OURS, Call, Metric, Suite
+from benchmarks.suite import COMPILE, OURS, Call, Metric, Precompile, Suite
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Selection:
         """A variant, named `contender/variant`, is selected with its contender."""
         return _matches(name.partition("/")[0], self.contenders)
 
+    def precompiles_of(self, suite: Suite) -> list[Precompile]:
+        names = self.cases_of(suite) if self.has_contender(COMPILE) else []
+        return [job for name, job in suite.precompiles.items() if name in names]
+
 
 def run(
     suites: Sequence[Suite],
@@ -44,6 +49,7 @@ def run(
     bandwidth_tb_per_s: float | None = None,
 ) -> Results:
     """Measures the selected cases. Saves after each, so an interrupted run keeps its figures."""
+    fill_cache([job for suite in suites for job in selection.precompiles_of(suite)], device)
     on_gpu = device.type == "cuda"
     results = Results(
         device=torch.cuda.get_device_name(device) if on_gpu else f"{platform.machine()} CPU",

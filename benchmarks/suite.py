@@ -14,6 +14,8 @@ COMPILE = "compile"
 BOUND = "bound"
 
 Call = Callable[[], object]
+# Compiles one case's peers with `compile_ahead`. Is pickled for a worker process.
+Precompile = Callable[[torch.device], None]
 
 
 class Metric(str, Enum):
@@ -79,6 +81,8 @@ class Suite:
     charted: bool = False
     # The quantity that the cases vary, if each is named by its value. Such a suite charts as lines.
     swept: str | None = None
+    # For the cases that have a `torch.compile` peer.
+    precompiles: Mapping[str, Precompile] = field(default_factory=dict)
 
 
 class Named(Protocol):
@@ -87,10 +91,11 @@ class Named(Protocol):
 
 
 AnyWorkload = TypeVar("AnyWorkload", bound=Named)
+Result = TypeVar("Result")
 
 
 def cases_of(
-    set_up: Callable[[AnyWorkload, torch.device], Trial], workloads: Iterable[AnyWorkload]
-) -> dict[str, Callable[[torch.device], Trial]]:
+    set_up: Callable[[AnyWorkload, torch.device], Result], workloads: Iterable[AnyWorkload]
+) -> dict[str, Callable[[torch.device], Result]]:
     """A case for each workload, under its name."""
     return {workload.name: partial(set_up, workload) for workload in workloads}

@@ -10,6 +10,7 @@ SUITES = (
         title="broadcast, forward and backward",
         metric=Metric.DEVICE_TIME,
         cases=cases_of(trials.step, BROADCASTS),
+        precompiles=cases_of(trials.precompile_step, BROADCASTS),
         targets=(
             Target(Scope.GEOMETRIC_MEAN, (EAGER,), 2.7),
             Target(Scope.EVERY_CASE, (EAGER, COMPILE), 0.9),
@@ -21,6 +22,7 @@ SUITES = (
         title="broadcast_reduce, forward and backward",
         metric=Metric.DEVICE_TIME,
         cases=cases_of(trials.step, REDUCTIONS),
+        precompiles=cases_of(trials.precompile_step, REDUCTIONS),
         targets=(
             Target(Scope.GEOMETRIC_MEAN, (COMPILE,), 2.5),
             Target(Scope.GEOMETRIC_MEAN, (EAGER,), 13),

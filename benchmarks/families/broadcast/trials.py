@@ -6,12 +6,13 @@ from functools import partial
 
 import torch
 
+from benchmarks.compiled import compiled
 from benchmarks.families.broadcast import contenders
 from benchmarks.families.broadcast.contenders import Function
 from benchmarks.families.broadcast.inputs import Batch, make_batch, make_batches
-from benchmarks.families.broadcast.precompile import compiled_eager
 from benchmarks.families.broadcast.reference import check_sampled_distances, check_step
 from benchmarks.families.broadcast.workloads import Workload
+from benchmarks.precompile import compile_ahead
 from benchmarks.rotation import over
 from benchmarks.suite import BOUND, COMPILE, EAGER, OURS, Trial
 
@@ -21,8 +22,17 @@ SPARE_MB = 64
 
 
 def step(workload: Workload, device: torch.device) -> Trial:
-    peers = {EAGER: contenders.eager(workload), COMPILE: compiled_eager(workload)}
+    eager = contenders.eager(workload)
+    peers = {EAGER: eager, COMPILE: compiled(eager)}
     return _trial(workload, make_batches(workload, device), peers | _cdist(workload))
+
+
+def precompile_step(workload: Workload, device: torch.device) -> None:
+    operands = (
+        torch.empty(shape, dtype=workload.dtype, device=device, requires_grad=True)
+        for shape in (workload.lhs, workload.rhs)
+    )
+    compile_ahead(contenders.eager(workload), *operands)
 
 
 def memory(workload: Workload, device: torch.device) -> Trial:

@@ -9,6 +9,8 @@ from torch.nn import functional
 import torch_ops  # noqa: F401 - registers torch.ops.gpuops
 from benchmarks.compiled import compiled
 from benchmarks.families.embedding.inputs import Batch
+from benchmarks.families.embedding.workloads import Workload
+from benchmarks.precompile import compile_ahead
 
 
 def our_backward(batch: Batch) -> Tensor:
@@ -28,6 +30,12 @@ def make_compiled_backward() -> Callable[[Batch], Tensor]:
     return lambda batch: backward(
         batch.grad, batch.ids, batch.workload.rows, batch.workload.padding_idx
     )
+
+
+def precompile_backward(workload: Workload, device: torch.device) -> None:
+    grad = torch.empty(workload.ids, workload.dim, dtype=workload.dtype, device=device)
+    ids = torch.empty(workload.ids, dtype=torch.int64, device=device)
+    compile_ahead(_aten_backward, grad, ids, workload.rows, workload.padding_idx)
 
 
 def index_add_backward(batch: Batch) -> Tensor:

@@ -2,7 +2,7 @@
 
 import torch
 
-from benchmarks.families.embedding import trials
+from benchmarks.families.embedding import contenders, trials
 from benchmarks.families.embedding.trials import INDEX_ADD, OURS_ON_UNIFORM_IDS
 from benchmarks.families.embedding.workloads import WORKLOADS, scaled_for_cpu
 from benchmarks.suite import BOUND, COMPILE, EAGER, Metric, Scope, Suite, Target, cases_of
@@ -31,6 +31,7 @@ SUITES = (
         title="embedding_backward",
         metric=Metric.DEVICE_TIME,
         cases=cases_of(trials.backward, WORKLOADS.values()),
+        precompiles=cases_of(contenders.precompile_backward, WORKLOADS.values()),
         targets=(
             Target(Scope.GEOMETRIC_MEAN, (EAGER,), 5.0),
             Target(Scope.EVERY_CASE, (EAGER, COMPILE, INDEX_ADD)),

@@ -36,6 +36,7 @@ SUITES = (
         title="reductions",
         metric=Metric.DEVICE_TIME,
         cases=cases_of(trials.forward, WORKLOADS.values()),
+        precompiles=cases_of(trials.precompile_forward, WORKLOADS.values()),
         targets=(
             Target(Scope.GEOMETRIC_MEAN, (EAGER,), 1.8),
             Target(Scope.EVERY_CASE, (EAGER, COMPILE), 0.9, allowances={"all-small": 1.0}),
@@ -78,6 +79,10 @@ SUITES = (
         metric=Metric.DEVICE_TIME,
         cases={
             name: partial(trials.rms_norm_step, shape) for name, shape in rms_norm.SHAPES.items()
+        },
+        precompiles={
+            name: partial(trials.precompile_rms_norm_step, shape)
+            for name, shape in rms_norm.SHAPES.items()
         },
         targets=(),
     ),

@@ -13,6 +13,7 @@ from benchmarks.families.reduce.contenders import Reduction
 from benchmarks.families.reduce.inputs import make_input, make_inputs
 from benchmarks.families.reduce.reference import check_reduction
 from benchmarks.families.reduce.workloads import Workload
+from benchmarks.precompile import compile_ahead
 from benchmarks.rotation import input_set_count, over
 from benchmarks.suite import BOUND, COMPILE, EAGER, OURS, Trial
 
@@ -25,6 +26,10 @@ BUILT_IN_NORM = "F.rms_norm"
 def forward(workload: Workload, device: torch.device) -> Trial:
     eager = contenders.eager(workload)
     return _trial(workload, make_inputs(workload, device), {EAGER: eager, COMPILE: compiled(eager)})
+
+
+def precompile_forward(workload: Workload, device: torch.device) -> None:
+    compile_ahead(contenders.eager(workload), make_input(workload, device))
 
 
 def against_eager(workload: Workload, device: torch.device) -> Trial:
@@ -64,6 +69,12 @@ def rms_norm_step(shape: tuple[int, int], device: torch.device) -> Trial:
         check=partial(rms_norm.check, batches[0]),
         floor_bytes=floor_bytes,
     )
+
+
+def precompile_rms_norm_step(shape: tuple[int, int], device: torch.device) -> None:
+    batch = rms_norm.make_batch(shape, device)
+    for norm in rms_norm.with_torch_mean, rms_norm.with_our_reduce:
+        compile_ahead(norm, batch.x.requires_grad_(), batch.weight.requires_grad_())
 
 
 def _trial(workload: Workload, inputs: Sequence[Tensor], peers: Mapping[str, Reduction]) -> Trial:
