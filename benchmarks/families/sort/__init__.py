@@ -1,0 +1,5 @@
+"""The sort family."""
+
+from benchmarks.families.sort.suites import SUITES
+
+__all__ = ["SUITES"]
