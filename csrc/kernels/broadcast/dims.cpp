@@ -123,6 +123,14 @@ Access access_of(const Operand& operand, Slot slot, const Dims& along, const Dim
   return has_octets ? Access::kOctets : Access::kQuads;
 }
 
+std::optional<Dtype> common_dtype(const Problem& problem, const std::vector<Slot>& slots) {
+  const Dtype dtype = problem.operands[slots[0]].dtype;
+  const bool is_common = std::ranges::all_of(slots, [&](Slot slot) {
+    return problem.operands[slot].data == nullptr || problem.operands[slot].dtype == dtype;
+  });
+  return is_common && problem.arithmetic == Dtype::kFloat32 ? std::optional(dtype) : std::nullopt;
+}
+
 Slot largest_operand(const Problem& problem) {
   const auto bytes = [&](int slot) { return bytes_of(problem, slot); };
   return static_cast<Slot>(std::ranges::max(std::views::iota(0, int{kSlots}), {}, bytes));

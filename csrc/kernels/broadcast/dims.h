@@ -1,6 +1,7 @@
 // The plans' view of a broadcast shape.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "kernels/broadcast/layouts.h"
@@ -50,6 +51,9 @@ StridedLayout strided_layout(const Dims& dims, Slot slot);
 
 // For quads along `along`, whose start may also move along `across`.
 Access access_of(const Operand& operand, Slot slot, const Dims& along, const Dims& across);
+
+// The dtype that all these operands have, if the call has them and computes in float32.
+std::optional<Dtype> common_dtype(const Problem& problem, const std::vector<Slot>& slots);
 
 // The operand with the most bytes, which decides the order of the walk.
 Slot largest_operand(const Problem& problem);

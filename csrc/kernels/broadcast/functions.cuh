@@ -42,8 +42,9 @@ template <Op kOp, typename T>
 __device__ T pull_back(T grad, T own, T other) {
   if constexpr (kOp == Op::kAdd) return grad;
   if constexpr (kOp == Op::kMul) return grad * other;
-  if constexpr (kOp == Op::kMaximum) return own < other ? 0 : (own == other ? grad / 2 : grad);
-  if constexpr (kOp == Op::kMinimum) return own > other ? 0 : (own == other ? grad / 2 : grad);
+  const T unless_beaten = grad * (own == other ? T{0.5} : T{1});
+  if constexpr (kOp == Op::kMaximum) return own < other ? 0 : unless_beaten;
+  if constexpr (kOp == Op::kMinimum) return own > other ? 0 : unless_beaten;
   if constexpr (kOp == Op::kAbsDiff)
     return grad * ((own > other ? T{1} : T{0}) - (own < other ? T{1} : T{0}));
   return (grad + grad) * (own - other);

@@ -29,7 +29,9 @@ Problem with_only(const Slots& gradients, Problem problem) {
 // Without the operands that the wanted gradients do not depend on.
 Problem pruned(Problem problem, const Backward& backward) {
   const auto wants = [&](Slot slot) { return problem.operands[slot].data != nullptr; };
-  if (backward.share != Share::kWhole || wants(kWeightGrad)) return problem;
+  if (backward.share != Share::kWhole) return problem;
+  drop(problem, kResult);
+  if (wants(kWeightGrad)) return problem;
   const Op op = problem.op;
   const bool is_linear = op == Op::kAdd || op == Op::kSub;
   if (is_linear || ((op == Op::kMul || op == Op::kDiv) && !wants(kRhsGrad))) drop(problem, kLhs);
@@ -155,6 +157,12 @@ class SweepPlanner {
     rows_ = take_if(batch_, [&](const Dim& dim) {
       return std::ranges::all_of(down_columns, [&](Slot slot) { return sums_over(slot, dim); });
     });
+    // One dim of rows is quicker to walk, and where no sums go down it, any that fills a chunk will
+    // do.
+    if (!folds_columns_ && rows_.size() > 1 && rows_[0].size >= kMinGradientChunk) {
+      batch_.insert(batch_.begin(), rows_.begin() + 1, rows_.end());
+      rows_.resize(1);
+    }
   }
 
   void share_out() {
@@ -176,7 +184,7 @@ class SweepPlanner {
       const int64_t most_splits = workspace_budget(problem_) / (split_bytes * kGradients * 2);
       const int64_t splits =
           std::clamp<int64_t>(most_splits, 1, ceil_div(sweep_.rows, chunk * sweep_.row_teams));
-      chunk = ceil_div(sweep_.rows, splits * sweep_.row_teams);
+      chunk = round_up(ceil_div(sweep_.rows, splits * sweep_.row_teams), 2);
     }
     sweep_.chunk = at_most(std::min(chunk, sweep_.rows), INT32_MAX);
     sweep_.splits = ceil_div(sweep_.rows, int64_t{sweep_.chunk} * sweep_.row_teams);
@@ -214,8 +222,24 @@ class SweepPlanner {
       if (!sweep_.has_quads && columns_.strides[slot] != 0) sweep_.access[slot] = Access::kGather;
       sweep_.column_strides[slot] = columns_.strides[slot];
     }
+    sweep_.plain_dtype = plain_dtype();
     sweep_.row_layout = joint_layout(rows_);
     sweep_.batch = joint_layout(batch_);
+  }
+
+  std::optional<Dtype> plain_dtype() {
+    Slots streamed{kGrad, kLhs, kRhs};
+    for (const Slot gradient : gradients_) {
+      if (fold_of(gradient) == Fold::kKeep) streamed.push_back(gradient);
+    }
+    const bool are_adjacent = std::ranges::all_of(streamed, [&](Slot slot) {
+      return columns_.strides[slot] <= 1 &&
+             (!sweep_.has_quads || sweep_.access[slot] != Access::kGather);
+    });
+    const bool is_plain = are_adjacent && rows_.size() <= 1 &&
+                          problem_.operands[kWeight].data == nullptr &&
+                          problem_.operands[kResult].data == nullptr;
+    return is_plain ? common_dtype(problem_, streamed) : std::nullopt;
   }
 
   const Problem& problem_;

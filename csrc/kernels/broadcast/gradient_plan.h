@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "kernels/broadcast/tile_plan.h"
-#include "kernels/broadcast/tuning.h"
+
 #include "kernels/reduce/plan.h"
 
 namespace gpuops::broadcast {
@@ -26,8 +26,11 @@ struct Sweep {
   int lanes;      // a power of two
   int row_teams;  // a power of two
   int chunk;
-  int prefetch_rows = kPrefetchRows;
+
   bool has_quads;  // a lane's columns are adjacent; otherwise they lie `lanes` apart
+  // Set for the usual sweep: no weight, one dim of rows, and one dtype and adjacent columns in all
+  // that it streams.
+  std::optional<Dtype> plain_dtype;
   int64_t columns;
   int64_t column_tiles;
   int64_t rows;

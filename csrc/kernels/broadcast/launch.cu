@@ -19,6 +19,10 @@ void launch_reduce(const ReducePlan& plan, void* workspace, cudaStream_t stream)
   switch (reducer) {
     case Reducer::kSum:
     case Reducer::kMean:
+      if (const auto* tiles = std::get_if<Tiles>(&plan.first_stage);
+          tiles && tiles->grid.shape == TileShape::kShallow) {
+        return sum_shallow(*tiles, results, stream);
+      }
       return run_reducer<Sum>(plan, results, workspace, stream);
     case Reducer::kMax:
     case Reducer::kMin:

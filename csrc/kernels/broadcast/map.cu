@@ -46,10 +46,50 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 4 : 2)
   write_quads(plan.out.operand, access(plan.out), place(plan.out), count, values);
 }
 
+// The same for a plain call. A thread past the end reads the last quad again, and so needs no
+// branches around its loads.
+template <typename Known>
+__global__ void __launch_bounds__(kBlockThreads, kPlainMapBlocksPerSm)
+    plain_map_kernel(const __grid_constant__ MapPlan plan) {
+  const uint32_t first = blockIdx.x * kBlockValues + threadIdx.x * kQuad;
+  const auto size = static_cast<uint32_t>(plan.size);
+  const auto fetch = [&](const Walk& walk) {
+    Fetched<float, kQuadsInFlight, Known> fetched;
+    const auto index = [&](int quad) { return min(first + quad * kQuadSpacing, size - kQuad); };
+    const auto whole = [](int) { return kQuad; };
+    if (walk.map.rank == 1 && walk.access >= Access::kQuads) {
+      fetched.fetch(
+          walk.operand, Access::kQuads, [&](int quad, int) { return index(quad); }, whole);
+    } else {
+      fetched.fetch(
+          walk.operand, walk.access,
+          [&](int quad, int i) { return offset_of(walk.map, index(quad) + i); }, whole);
+    }
+    return fetched;
+  };
+  wait_for_previous_kernel();
+
+  const auto lhs = fetch(plan.lhs);
+  const auto rhs = fetch(plan.rhs);
+  float values[kValuesInFlight];
+  float others[kValuesInFlight];
+  lhs.convert(plan.lhs.operand, plan.lhs.access, values);
+  rhs.convert(plan.rhs.operand, plan.rhs.access, others);
+  apply_to(values, others, plan.op);
+  write_quads<Known>(
+      plan.out.operand, Access::kQuads,
+      [&](int quad, int) { return int64_t{first} + quad * kQuadSpacing; },
+      [&](int quad) { return first + quad * kQuadSpacing < size; }, values);
+}
+
 auto kernel_for(const MapPlan& plan) {
   if (plan.arithmetic == Dtype::kFloat64) return map_kernel<double, uint64_t>;
   if (plan.arithmetic == Dtype::kInt64) return map_kernel<int64_t, uint64_t>;
-  return plan.size <= INT32_MAX ? map_kernel<float, uint32_t> : map_kernel<float, uint64_t>;
+  auto kernel = plan.size <= INT32_MAX ? map_kernel<float, uint32_t> : map_kernel<float, uint64_t>;
+  dispatch_known(plan.plain_dtype, [&]<typename Known>() {
+    if constexpr (!std::is_void_v<Known>) kernel = plain_map_kernel<Known>;
+  });
+  return kernel;
 }
 
 }  // namespace

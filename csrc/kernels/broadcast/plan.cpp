@@ -18,7 +18,8 @@ class ReducePlanner {
     plan_ = {.arithmetic = problem.arithmetic,
              .reduction = reduction,
              .out = problem.operands[kOut],
-             .length = elements(reduced_)};
+             .length = elements(reduced_),
+             .common_dtype = common_dtype(problem, {kLhs, kRhs, kWeight})};
   }
 
   ReducePlan plan() {
@@ -43,8 +44,13 @@ class ReducePlanner {
     if (swaps) std::swap(product.rows, product.columns);
     if (!is_worth_tiling(product)) return false;
 
+    const Reducer reducer = plan_.reduction.reducer;
+    const bool only_sums =
+        (reducer == Reducer::kSum || reducer == Reducer::kMean) && !plan_.reduction.adds_to_out;
     const TileGrid grid =
-        plan_tile_grid(product, state_bytes() > size_of(Dtype::kFloat32), limits_);
+        only_sums && is_shallow(product)
+            ? plan_shallow_grid(product)
+            : plan_tile_grid(product, state_bytes() > size_of(Dtype::kFloat32), limits_);
     kept_ = {product.columns, product.rows};
     kept_.insert(kept_.end(), product.batch.begin(), product.batch.end());
     plan_second_stage(grid.splits);
@@ -64,11 +70,10 @@ class ReducePlanner {
     Streams streams{
         .op = problem_.op, .is_rows = is_rows, .outputs = elements(kept_), .length = plan_.length};
     streams.lanes =
-        is_rows ? at_most(power_of_two_above(ceil_div(plan_.length, kValuesInFlight)), kWarpSize)
-                : 1;
+        is_rows ? at_most(power_of_two_above(ceil_div(plan_.length, kRowRun)), kWarpSize) : 1;
     const int64_t threads =
         is_rows ? streams.outputs * streams.lanes : ceil_div(streams.outputs, kQuad);
-    const int64_t step = is_rows ? streams.lanes * kValuesInFlight : kColumnRun;
+    const int64_t step = is_rows ? streams.lanes * kRowRun : kColumnRun;
     const int64_t wanted_splits =
         std::min(int64_t{limits_.sm_count} * kStreamThreadsPerSm / threads,
                  workspace_budget(problem_) / (streams.outputs * state_bytes()));
@@ -127,8 +132,13 @@ MapPlan plan_map(const Problem& problem, bool adds_to_out) {
     const Operand& operand = problem.operands[slot];
     return Walk{operand, access_of(operand, slot, dims, {}), index_map(dims, slot)};
   };
-  return {problem.op, problem.arithmetic, adds_to_out, elements(dims),
-          walk(kLhs), walk(kRhs),         walk(kOut)};
+  MapPlan plan{problem.op,     problem.arithmetic, adds_to_out, std::nullopt,
+               elements(dims), walk(kLhs),         walk(kRhs),  walk(kOut)};
+  if (!adds_to_out && plan.size <= INT32_MAX && plan.size % kQuad == 0 &&
+      plan.out.access >= Access::kQuads && plan.out.map.rank == 1) {
+    plan.plain_dtype = common_dtype(problem, {kLhs, kRhs, kOut});
+  }
+  return plan;
 }
 
 ReducePlan plan_reduce(const Problem& problem, const Reduction& reduction,

@@ -19,6 +19,9 @@ struct MapPlan {
   Op op;
   Dtype arithmetic;
   bool adds_to_out;
+  // Set for the usual call: one dtype, 32-bit indices, and a dense `out` of whole quads to
+  // overwrite.
+  std::optional<Dtype> plain_dtype;
   int64_t size;
   Walk lhs;
   Walk rhs;
@@ -56,6 +59,7 @@ struct ReducePlan {
   Reduction reduction;
   Operand out;
   int64_t length;
+  std::optional<Dtype> common_dtype;  // of the inputs
   std::variant<Streams, Tiles> first_stage;
   reduce::MergePlan merge;  // without outputs, the first stage writes the results
   StridedLayout results;    // from the second stage's outputs to their places

@@ -3,7 +3,12 @@
 // The caller says where they are: place(quad, i) is the offset of a quad's i-th element, and
 // count(quad) how many of its elements exist. Only kGather takes a quad that is neither whole nor
 // absent.
+//
+// A kernel whose operands all have one dtype gives it as `Known`. That spares it the branches,
+// which would cost a 16-bit kernel more time than its memory traffic.
 #pragma once
+
+#include <optional>
 
 #include "kernels/broadcast/layouts.h"
 #include "kernels/broadcast/tuning.h"
@@ -11,28 +16,41 @@
 
 namespace gpuops::broadcast {
 
-// Whether an operand has half the size of the arithmetic's type.
-template <typename T>
-__device__ bool is_short(Dtype dtype) {
-  if constexpr (std::is_same_v<T, float>) return dtype != Dtype::kFloat32;
-  return std::is_integral_v<T> && dtype == Dtype::kInt32;
+// Calls body<Element>() with the operand's type.
+template <typename T, typename Known = void, typename Body>
+__device__ __forceinline__ void dispatch_element(Dtype dtype, const Body& body) {
+  if constexpr (!std::is_void_v<Known>) {
+    body.template operator()<Known>();
+  } else {
+    if constexpr (std::is_same_v<T, float>) {
+      if (dtype == Dtype::kBFloat16) return body.template operator()<__nv_bfloat16>();
+      if (dtype == Dtype::kFloat16) return body.template operator()<__half>();
+    } else if constexpr (std::is_integral_v<T>) {
+      if (dtype == Dtype::kInt32) return body.template operator()<int32_t>();
+    }
+    body.template operator()<T>();
+  }
 }
 
-// Calls body<Element>() with the operand's type.
-template <typename T, typename Body>
-__device__ __forceinline__ void dispatch_element(Dtype dtype, const Body& body) {
-  if constexpr (std::is_same_v<T, float>) {
-    if (dtype == Dtype::kBFloat16) return body.template operator()<__nv_bfloat16>();
-    if (dtype == Dtype::kFloat16) return body.template operator()<__half>();
-  } else if constexpr (std::is_integral_v<T>) {
-    if (dtype == Dtype::kInt32) return body.template operator()<int32_t>();
-  }
-  body.template operator()<T>();
+// Calls body<Known>() for a plan's common dtype, which is float32 or narrower if it has one.
+template <typename Body>
+void dispatch_known(std::optional<Dtype> dtype, const Body& body) {
+  if (!dtype) return body.template operator()<void>();
+  if (dtype == Dtype::kBFloat16) return body.template operator()<__nv_bfloat16>();
+  if (dtype == Dtype::kFloat16) return body.template operator()<__half>();
+  body.template operator()<float>();
+}
+
+template <typename T, typename Known>
+__device__ int element_bytes(Dtype dtype) {
+  int bytes;
+  dispatch_element<T, Known>(dtype, [&]<typename Element>() { bytes = sizeof(Element); });
+  return bytes;
 }
 
 // Quads as they were loaded. Converting them is a step of its own, which would wait for the loads,
 // so that those of several operands can be in flight together.
-template <typename T, int kQuads>
+template <typename T, int kQuads, typename Known = void>
 class Fetched {
  public:
   static constexpr int kCount = kQuad * kQuads;
@@ -41,7 +59,7 @@ class Fetched {
   template <bool kMayPair = false, typename Place, typename Count>
   __device__ __forceinline__ void fetch(const Operand& operand, Access access, const Place& place,
                                         const Count& count) {
-    if (is_short<T>(operand.dtype)) {
+    if (element_bytes<T, Known>(operand.dtype) < sizeof(T)) {
       load<kMayPair>(static_cast<const Short*>(operand.data), access, place, count);
     } else {
       load<false>(static_cast<const Bits*>(operand.data), access, place, count);
@@ -50,7 +68,7 @@ class Fetched {
 
   __device__ __forceinline__ void convert(const Operand& operand, Access access,
                                           T (&values)[kCount]) const {
-    dispatch_element<T>(operand.dtype, [&]<typename Element>() {
+    dispatch_element<T, Known>(operand.dtype, [&]<typename Element>() {
       const auto at = [&](int i) {
         Element element;
         memcpy(&element, &bits_[i], sizeof(element));
@@ -120,11 +138,11 @@ class Fetched {
   Bits bits_[kCount] = {};
 };
 
-template <typename T, int kCount, typename Place, typename Count>
+template <typename Known = void, typename T, int kCount, typename Place, typename Count>
 __device__ __forceinline__ void write_quads(const Operand& operand, Access access,
                                             const Place& place, const Count& count,
                                             const T (&values)[kCount]) {
-  dispatch_element<T>(operand.dtype, [&]<typename Element>() {
+  dispatch_element<T, Known>(operand.dtype, [&]<typename Element>() {
     auto* data = static_cast<Element*>(operand.data);
     __builtin_assume(__isGlobal(data));
 #pragma unroll

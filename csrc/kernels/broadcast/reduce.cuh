@@ -19,11 +19,17 @@ void run_plan(const ReducePlan& plan, const reduce::Sink& results, void* workspa
            argument, sink, map);
   };
   if (const auto* streams = std::get_if<Streams>(&plan.first_stage)) {
-    run(streams->is_rows ? rows_kernel<R> : columns_kernel<R>, *streams, streams->blocks);
+    dispatch_known(plan.common_dtype, [&]<typename Common>() {
+      // Only sums are common enough to be worth a kernel for each dtype.
+      using Known = std::conditional_t<std::is_same_v<R, Sum<float>>, Common, void>;
+      run(streams->is_rows ? rows_kernel<R, Known> : columns_kernel<R, Known>, *streams,
+          streams->blocks);
+    });
   } else if constexpr (std::is_same_v<typename R::Value, float>) {
     const auto& tiles = std::get<Tiles>(plan.first_stage);
-    run(tiles.grid.is_narrow ? tiled_reduce_kernel<R, true> : tiled_reduce_kernel<R, false>, tiles,
-        tiles.grid.blocks);
+    run(tiles.grid.shape == TileShape::kNarrow ? tiled_reduce_kernel<R, true>
+                                               : tiled_reduce_kernel<R, false>,
+        tiles, tiles.grid.blocks);
   }
   if (has_merge) reduce::launch_merge<R>(plan.merge, workspace, results, stream);
 }

@@ -13,12 +13,12 @@
 namespace gpuops::broadcast {
 
 // `place_in(source)` gives the places of that operand's quads.
-template <bool kMayPair, typename T, typename PlaceIn, typename Count>
+template <typename Known, bool kMayPair, typename T, typename PlaceIn, typename Count>
 __device__ __forceinline__ void read_terms(const Streams& streams, bool has_part,
                                            const PlaceIn& place_in, const Count& count,
                                            T (&terms)[kValuesInFlight]) {
   const auto fetch = [&](const Source& source) {
-    Fetched<T, kQuadsInFlight> fetched;
+    Fetched<T, kQuadsInFlight, Known> fetched;
     fetched.template fetch<kMayPair>(source.operand, access_for(source.access, has_part),
                                      place_in(source), count);
     return fetched;
@@ -39,7 +39,7 @@ __device__ __forceinline__ void read_terms(const Streams& streams, bool has_part
 }
 
 // A group of lanes owns a chunk of one output's terms. In each step a lane takes adjacent ones.
-template <typename R>
+template <typename R, typename Known>
 __global__ void __launch_bounds__(kBlockThreads, sizeof(typename R::Value) == 4 ? 3 : 2)
     rows_kernel(const __grid_constant__ Streams streams, const __grid_constant__ reduce::Sink sink,
                 const reduce::ElementMap map) {
@@ -50,25 +50,33 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(typename R::Value) == 4 
   const bool is_present = output < streams.outputs;
   const int64_t begin = split * streams.chunk;
   const int length = min(streams.length - begin, streams.chunk);
-  const int step_length = streams.lanes * kValuesInFlight;
-  const int steps = (length + kWarpSize * kValuesInFlight - 1) / (kWarpSize * kValuesInFlight);
+  const int steps = (length + kWarpSize * kRowRun - 1) / (kWarpSize * kRowRun);
+  const int64_t lhs_row = offset_of<uint64_t>(streams.lhs.kept, output);
+  const int64_t rhs_row = offset_of<uint64_t>(streams.rhs.kept, output);
   wait_for_previous_kernel();
 
-  const auto stack = reduce::stack_of_warp<typename R::State, kBlockThreads>();
-  const auto state = reduce::reduce_in_turn<R>(steps, stack, [&](int step) {
-    const int start = step * step_length + lane * kValuesInFlight;
-    const int left = is_present ? min(length - start, kValuesInFlight) : 0;
+  const auto reduce_batch = [&](int start) {
+    const int left = min(length - start, kValuesInFlight);
     const auto place_in = [&](const Source& source) {
-      return [&, row = offset_of<uint64_t>(source.kept, output)](int quad, int i) {
+      int64_t row = &source == &streams.lhs ? lhs_row : rhs_row;
+      if (&source == &streams.weight) row = offset_of<uint64_t>(source.kept, output);
+      return [&, row](int quad, int i) {
         return row + offset_of<uint64_t>(source.reduced, begin + start + quad * kQuad + i);
       };
     };
     typename R::Value terms[kValuesInFlight];
-    read_terms</*kMayPair=*/true>(
-        streams, left > 0 && left % (2 * kQuad) != 0, place_in,
-        [&](int quad) { return left - quad * kQuad; }, terms);
-    const auto leaf = reduce::reduce_values<typename R::Leaf>(terms, map, 0, left);
-    return reduce::reduce_lanes<R>(R::from_leaf(leaf, begin + start), streams.lanes);
+    read_terms<Known, /*kMayPair=*/true>(
+        streams, left % (2 * kQuad) != 0, place_in, [&](int quad) { return left - quad * kQuad; },
+        terms);
+    return reduce::reduce_values<typename R::Leaf>(terms, map, start, left);
+  };
+  const auto stack = reduce::stack_of_warp<typename R::State, kBlockThreads>();
+  const auto state = reduce::reduce_in_turn<R>(steps, stack, [&](int step) {
+    const int start = (step * streams.lanes + lane) * kRowRun;
+    const int batches = is_present ? (length - start + kValuesInFlight - 1) / kValuesInFlight : 0;
+    const auto leaf = reduce::rolled_subtree<typename R::Leaf, kRowRun / kValuesInFlight>(
+        batches, [&](int batch) { return reduce_batch(start + batch * kValuesInFlight); });
+    return reduce::reduce_lanes<R>(R::from_leaf(leaf, begin), streams.lanes);
   });
   if (is_present && lane == 0) {
     sink.write_at<R, 1>({state}, {offset_of<uint64_t>(streams.out, output)}, 1, 1, split);
@@ -76,7 +84,7 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(typename R::Value) == 4 
 }
 
 // A thread owns a quad of outputs and a chunk of their terms, which it reads four rows at a time.
-template <typename R>
+template <typename R, typename Known>
 __global__ void __launch_bounds__(kBlockThreads, 2)
     columns_kernel(const __grid_constant__ Streams streams,
                    const __grid_constant__ reduce::Sink sink, const reduce::ElementMap map) {
@@ -98,7 +106,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
       };
     };
     typename R::Value terms[kValuesInFlight];
-    read_terms</*kMayPair=*/false>(
+    read_terms<Known, /*kMayPair=*/false>(
         streams, outputs < kQuad, place_in,
         [&](int row) { return start + row < length ? outputs : 0; }, terms);
     map.apply(terms);

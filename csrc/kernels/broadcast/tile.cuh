@@ -24,7 +24,7 @@ class StagedPanel {
 
   __device__ StagedPanel(float* lines, const Panel& panel) : lines_(lines), panel_(panel) {}
 
-  // Lanes lie along whichever dim is closer in memory. What is out of range reads as zero.
+  // Lanes lie along whichever dim is closer in memory. What is out of range is not read.
   __device__ __forceinline__ auto fetch(int64_t corner, int width, int depth) const {
     const auto [place, line] = first_cell();
     const int element =
@@ -80,10 +80,10 @@ class StagedPanel {
   const Panel& panel_;
 };
 
-template <bool kIsNarrow, int kRowsPerThread>
+template <int kTileLanes, int kRowsPerThread>
 class Tile {
  public:
-  static constexpr int kLanes = kIsNarrow ? 1 : kWideTileLanes;
+  static constexpr int kLanes = kTileLanes;
   static constexpr int kRows = kBlockThreads / kLanes * kRowsPerThread;
   static constexpr int kColumns = kLanes * kQuad;
   static constexpr int kOutputs = kRowsPerThread * kQuad;  // of a thread
@@ -116,14 +116,18 @@ class Tile {
     return corner(panel, first_column_);
   }
 
-  // Calls visit(row, offsets, span) for each of the thread's rows in a tensor of the output's
-  // shape.
+  // Where the thread's part of a tensor of the output's shape begins.
+  __device__ int64_t own_corner(Slot slot, int64_t row_stride, int64_t column_stride) const {
+    return batch_offset(slot) + (first_row_ + team() * kRowsPerThread) * row_stride +
+           (first_column_ + lane()) * column_stride;
+  }
+
+  // Calls visit(row, offsets, span) for each of the thread's rows in such a tensor.
   template <typename Visit>
   __device__ __forceinline__ void for_each_row(Slot slot, int64_t row_stride, int64_t column_stride,
                                                const Visit& visit) const {
     const int first = team() * kRowsPerThread;
-    const int64_t corner = batch_offset(slot) + (first_row_ + first) * row_stride +
-                           (first_column_ + lane()) * column_stride;
+    const int64_t corner = own_corner(slot, row_stride, column_stride);
 #pragma unroll
     for (int row = 0; row < kRowsPerThread; ++row) {
       int64_t offsets[kQuad];

@@ -25,10 +25,10 @@ bool is_worth_tiling(const Product& product) {
 }
 
 TileGrid plan_tile_grid(const Product& product, bool has_paired_state, const DeviceLimits& limits) {
-  TileGrid grid{.is_narrow = is_narrow(product)};
-  const int64_t lanes = grid.is_narrow ? 1 : kWideTileLanes;
+  TileGrid grid{.shape = is_narrow(product) ? TileShape::kNarrow : TileShape::kWide};
+  const int64_t lanes = is_narrow(product) ? 1 : kWideTileLanes;
   const int64_t rows =
-      kBlockThreads / lanes * tile_rows_per_thread(grid.is_narrow, has_paired_state);
+      kBlockThreads / lanes * tile_rows_per_thread(is_narrow(product), has_paired_state);
   grid.row_tiles = ceil_div(product.rows.size, rows);
   grid.column_tiles = ceil_div(product.columns.size, lanes * kQuad);
 
@@ -41,6 +41,21 @@ TileGrid plan_tile_grid(const Product& product, bool has_paired_state, const Dev
   grid.splits = ceil_div(all_stages, grid.stages);
   grid.blocks = tiles * grid.splits;
   return grid;
+}
+
+bool is_shallow(const Product& product) {
+  return product.depth.size <= kMaxShallowDepth && product.columns.size >= kMinShallowColumns;
+}
+
+TileGrid plan_shallow_grid(const Product& product) {
+  const int64_t row_tiles = ceil_div(product.rows.size, kBlockThreads);
+  const int64_t column_tiles = ceil_div(product.columns.size, int64_t{kWarpSize} * kQuad);
+  return {.shape = TileShape::kShallow,
+          .row_tiles = row_tiles,
+          .column_tiles = column_tiles,
+          .stages = 1,
+          .splits = 1,
+          .blocks = row_tiles * column_tiles * elements(product.batch)};
 }
 
 Panel panel_of(const Problem& problem, Slot slot, const Dim& width, const Dim& depth) {

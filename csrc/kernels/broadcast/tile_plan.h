@@ -17,8 +17,14 @@ struct Product {
 // Whether the panels are reused enough.
 bool is_worth_tiling(const Product& product);
 
+enum class TileShape : uint8_t {
+  kWide,
+  kNarrow,   // four columns
+  kShallow,  // the whole depth fits in registers
+};
+
 struct TileGrid {
-  bool is_narrow;
+  TileShape shape;
   int64_t row_tiles;
   int64_t column_tiles;
   int64_t stages;  // of kTileDepth, for each block; a power of two
@@ -27,6 +33,9 @@ struct TileGrid {
 };
 
 TileGrid plan_tile_grid(const Product& product, bool has_paired_state, const DeviceLimits& limits);
+
+bool is_shallow(const Product& product);
+TileGrid plan_shallow_grid(const Product& product);
 
 // An operand of a product. It steps by `width_stride` along the rows or the columns.
 struct Panel {

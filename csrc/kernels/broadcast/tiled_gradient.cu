@@ -6,7 +6,7 @@ namespace gpuops::broadcast {
 namespace {
 
 template <bool kIsNarrow>
-using GradientTile = Tile<kIsNarrow, tile_rows_per_thread(kIsNarrow, false)>;
+using GradientTile = Tile<kIsNarrow ? 1 : kWideTileLanes, tile_rows_per_thread(kIsNarrow, false)>;
 
 // The output is one operand's gradient, and each thread holds that operand's own elements. The row
 // panels are `grad` and the forward's result, and the column panel is the other operand. A stage is
@@ -103,7 +103,7 @@ void run(const GradientTiles& args, const Backward& backward, cudaStream_t strea
 }  // namespace
 
 void run_pass(const GradientTiles& tiles, const Backward& backward, cudaStream_t stream) {
-  (tiles.tiles.grid.is_narrow ? run<true> : run<false>)(tiles, backward, stream);
+  (tiles.tiles.grid.shape == TileShape::kNarrow ? run<true> : run<false>)(tiles, backward, stream);
 }
 
 }  // namespace gpuops::broadcast

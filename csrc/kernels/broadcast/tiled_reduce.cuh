@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(kBlockThreads, kTileBlocksPerSm)
     tiled_reduce_kernel(const __grid_constant__ Tiles tiles,
                         const __grid_constant__ reduce::Sink sink, const reduce::ElementMap map) {
   constexpr int kRowsPerThread = tile_rows_per_thread(kIsNarrow, sizeof(typename R::State) > 4);
-  using Shape = Tile<kIsNarrow, kRowsPerThread>;
+  using Shape = Tile<kIsNarrow ? 1 : kWideTileLanes, kRowsPerThread>;
   using All = Abreast<R, Shape::kOutputs>;
   using Leaf = typename All::Leaf;
   __shared__ alignas(16) float lines[Shape::RowPanel::kFloats + Shape::ColumnPanel::kFloats];

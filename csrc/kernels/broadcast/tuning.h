@@ -14,6 +14,8 @@ inline constexpr int kQuad = 4;
 inline constexpr int kQuadsInFlight = 4;
 inline constexpr int kValuesInFlight = kQuad * kQuadsInFlight;
 
+inline constexpr int kPlainMapBlocksPerSm = 5;
+
 // Partial results may take this much, or this share of the operands' bytes.
 inline constexpr int64_t kFreeWorkspaceBytes = 24 << 20;
 inline constexpr int kOperandBytesPerWorkspaceByte = 4;
@@ -24,6 +26,9 @@ inline constexpr int kStackLevels = 14;
 
 // Long reductions are split until each SM has this many threads' worth.
 inline constexpr int kStreamThreadsPerSm = 4096;
+// The terms that a lane takes between shuffles, in two batches of loads. One would leave finding
+// the row as dear as reducing it.
+inline constexpr int kRowRun = 2 * kValuesInFlight;
 // The rows of a column that a thread reduces in registers, between visits to its stack.
 inline constexpr int kColumnRun = 16;
 
@@ -33,13 +38,11 @@ inline constexpr int kGradientQuads = 2;
 inline constexpr int kGradientColumns = kQuad * kGradientQuads;
 // A sector of each row at least, for 16-bit operands.
 inline constexpr int kMinGradientLanes = 4;
-inline constexpr int kGradientBlocksPerSm = 3;
+inline constexpr int kGradientBlocksPerSm = 2;
 // Rows for each thread. The error of a column's sum grows with the longest.
-inline constexpr int kMinGradientChunk = 4;
+inline constexpr int kMinGradientChunk = 8;
 inline constexpr int kMaxGradientChunk = 64;
 inline constexpr int kGradientWaves = 4;
-// Prefetching to L2 keeps rows in flight without the registers to hold them.
-inline constexpr int kPrefetchRows = 2;
 
 // ---- Tiles
 
@@ -53,6 +56,10 @@ inline constexpr int kMinNarrowTileRows = 128;
 inline constexpr int kTileBlocksPerSm = 2;
 // Long products are split until they make this many waves.
 inline constexpr int kTileWaves = 3;
+
+// Up to this depth, staging a tile would cost more than its arithmetic and its stores together.
+inline constexpr int kMaxShallowDepth = 8;
+inline constexpr int kMinShallowColumns = 64;
 
 // A thread of a wide tile has 64 bytes of states.
 GPUOPS_HOST_DEVICE constexpr int tile_rows_per_thread(bool is_narrow, bool has_paired_state) {

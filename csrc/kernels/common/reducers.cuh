@@ -139,18 +139,19 @@ template <typename T, typename Count = int64_t>
 struct CountMax {
   using Value = T;
   using State = typename ArgMax<T, Count>::State;
-  using Leaf = CountMax<T, int>;
+  using Leaf = CountMax<T, T>;  // floating-point instructions have twice the rate
   static constexpr bool kHasIndex = true;
   static constexpr bool kIsAssociative = true;
 
   __device__ static State identity() { return {lowest<T>(), 0}; }
   __device__ static State lift(T value, int /*index*/) { return {value, 1}; }
   __device__ static State from_leaf(typename Leaf::State leaf, int64_t /*first_index*/) {
-    return {leaf.value, leaf.index};
+    return {leaf.value, static_cast<Count>(leaf.index)};
   }
   __device__ static State combine(State a, State b) {
     const T largest = maximum(a.value, b.value);
-    return {largest, (a.value == largest ? a.index : 0) + (b.value == largest ? b.index : 0)};
+    const auto counts = [&](T value) { return value == largest ? Count{1} : Count{0}; };
+    return {largest, counts(a.value) * a.index + counts(b.value) * b.index};
   }
   __device__ static T result(State state) { return state.value; }
 };
