@@ -1,0 +1,118 @@
+// A multiplier holds a block's tile of a product.
+//
+//   add(lhs, rhs)     takes one stage from shared memory
+//   for_each(visit)   calls visit(row, column, sum) once for every cell; it may synchronise
+#pragma once
+
+#include <mma.h>
+
+#include "kernels/aggregates/tuning.h"
+#include "kernels/common/numeric.cuh"
+#include "kernels/common/vector.cuh"
+
+namespace gpuops::aggregates {
+
+// kTileDepth steps of one factor. The padding spreads its lines over the banks.
+template <typename T>
+struct alignas(32) Stage {
+  static constexpr int kVector = kMaxVectorBytes / sizeof(T);
+  static constexpr int kPitch = kTileDepth + kVector;
+  T lines[kTileWidth][kPitch];
+};
+
+// True float32 or float64. A thread owns four rows by four columns, each a quarter tile apart.
+template <typename T>
+class ScalarMultiplier {
+ public:
+  __device__ void add(const Stage<T>& lhs, const Stage<T>& rhs) {
+    using Steps = Vector<T, Stage<T>::kVector>;
+#pragma unroll 2
+    for (int k = 0; k < kTileDepth; k += Stage<T>::kVector) {
+      Steps a[kSide];
+      Steps b[kSide];
+#pragma unroll
+      for (int i = 0; i < kSide; ++i) {
+        a[i] = *reinterpret_cast<const Steps*>(&lhs.lines[row(i)][k]);
+        b[i] = *reinterpret_cast<const Steps*>(&rhs.lines[column(i)][k]);
+      }
+      for_each_cell([&](int i, int j) {
+#pragma unroll
+        for (int step = 0; step < Stage<T>::kVector; ++step)
+          sums_[i][j] = fma(a[i][step], b[j][step], sums_[i][j]);
+      });
+    }
+  }
+
+  __device__ void for_each(const auto& visit) const {
+    for_each_cell([&](int i, int j) { visit(row(i), column(j), sums_[i][j]); });
+  }
+
+ private:
+  static constexpr int kSide = 4;
+  static constexpr int kLanes = kTileWidth / kSide;
+  static_assert(kLanes * kLanes == kBlockThreads);
+
+  __device__ static int row(int i) { return threadIdx.x / kLanes + i * kLanes; }
+  __device__ static int column(int j) { return threadIdx.x % kLanes + j * kLanes; }
+
+  __device__ __forceinline__ static void for_each_cell(const auto& visit) {
+#pragma unroll
+    for (int cell = 0; cell < kSide * kSide; ++cell) visit(cell / kSide, cell % kSide);
+  }
+
+  T sums_[kSide][kSide] = {};
+};
+
+// Half types on tensor cores, summed in float32. A warp owns two fragments side by side.
+template <typename T>
+class TensorCoreMultiplier {
+ public:
+  __device__ TensorCoreMultiplier() {
+    for (auto& sum : sums_) nvcuda::wmma::fill_fragment(sum, 0);
+  }
+
+  __device__ void add(const Stage<T>& lhs, const Stage<T>& rhs) {
+    using namespace nvcuda::wmma;
+#pragma unroll
+    for (int k = 0; k < kTileDepth; k += kSide) {
+      fragment<matrix_a, kSide, kSide, kSide, T, row_major> a;
+      load_matrix_sync(a, &lhs.lines[row()][k], Stage<T>::kPitch);
+#pragma unroll
+      for (int j = 0; j < kFragments; ++j) {
+        fragment<matrix_b, kSide, kSide, kSide, T, col_major> b;
+        load_matrix_sync(b, &rhs.lines[column(j)][k], Stage<T>::kPitch);
+        mma_sync(sums_[j], a, b, sums_[j]);
+      }
+    }
+  }
+
+  // Which cells a lane holds is not documented, so they pass through shared memory.
+  __device__ void for_each(const auto& visit) const {
+    constexpr int kPitch = kTileWidth + 4;
+    __shared__ alignas(32) float cells[kTileWidth][kPitch];
+#pragma unroll
+    for (int j = 0; j < kFragments; ++j) {
+      store_matrix_sync(&cells[row()][column(j)], sums_[j], kPitch, nvcuda::wmma::mem_row_major);
+    }
+    __syncthreads();
+    for (int cell = threadIdx.x; cell < kTileWidth * kTileWidth; cell += kBlockThreads) {
+      visit(cell / kTileWidth, cell % kTileWidth, cells[cell / kTileWidth][cell % kTileWidth]);
+    }
+  }
+
+ private:
+  static constexpr int kSide = 16;
+  static constexpr int kFragments = 2;
+
+  __device__ static int row() { return threadIdx.x / kWarpSize / 2 * kSide; }
+  __device__ static int column(int j) {
+    return (threadIdx.x / kWarpSize % 2 * kFragments + j) * kSide;
+  }
+
+  nvcuda::wmma::fragment<nvcuda::wmma::accumulator, kSide, kSide, kSide, float> sums_[kFragments];
+};
+
+template <typename T>
+using Multiplier = std::conditional_t<sizeof(T) == 2, TensorCoreMultiplier<T>, ScalarMultiplier<T>>;
+
+}  // namespace gpuops::aggregates

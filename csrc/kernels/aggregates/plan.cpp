@@ -1,0 +1,50 @@
+#include "kernels/aggregates/plan.h"
+
+#include <algorithm>
+
+#include "kernels/aggregates/tuning.h"
+#include "kernels/common/alignment.h"
+
+namespace gpuops::aggregates {
+
+int64_t blocks_of(const FlatPair& pair, Dtype dtype) {
+  return ceil_div(pair.size, int64_t{kBlockThreads} * kVectorsPerThread * vector_capacity(dtype));
+}
+
+int64_t dot_partials_of(const FlatPair& pair, Dtype dtype) {
+  const int64_t blocks = blocks_of(pair, dtype);
+  return blocks > 1 ? blocks : 0;
+}
+
+int64_t dot_workspace_bytes(const Pairs& pairs) {
+  int64_t partials = 0;
+  for (const FlatPair& pair : pairs.flat) partials += dot_partials_of(pair, pairs.dtype);
+  for (const FlatPair& pair : pairs.strided) partials += dot_partials_of(pair, pairs.dtype);
+  return partials * size_of(accumulator_of(pairs.dtype));
+}
+
+int64_t tiles_of(const Product& product) {
+  return ceil_div(product.rows, kTileWidth) * ceil_div(product.columns, kTileWidth);
+}
+
+int64_t splits_of(const Product& product) {
+  return std::max<int64_t>(ceil_div(product.depth, kMaxRunDepth), 1);
+}
+
+int64_t product_partials_of(const Product& product) {
+  const int64_t splits = splits_of(product);
+  return splits > 1 ? splits * product.rows * product.columns : 0;
+}
+
+int64_t product_workspace_bytes(std::span<const Product> products, Dtype dtype) {
+  int64_t partials = 0;
+  for (const Product& product : products) partials += product_partials_of(product);
+  return partials * size_of(accumulator_of(dtype));
+}
+
+bool fills_gpu_alone(const Product& product) {
+  return tiles_of(product) >= kMinCublasTiles &&
+         product.depth >= ceil_div(kMinCublasMultiplies, product.rows * product.columns);
+}
+
+}  // namespace gpuops::aggregates

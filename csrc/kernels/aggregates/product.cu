@@ -1,0 +1,154 @@
+#include "kernels/aggregates/batch.cuh"
+#include "kernels/aggregates/launch.h"
+#include "kernels/aggregates/multipliers.cuh"
+#include "kernels/common/dispatch.cuh"
+
+namespace gpuops::aggregates {
+namespace {
+
+// Brings a factor's stages to shared memory by way of registers, so that the next one is in flight
+// while the last is multiplied. Lanes lie along whichever dim is closer in memory.
+template <typename T>
+class StageLoader {
+ public:
+  __device__ StageLoader(const Factor& factor, int64_t first_line, int64_t lines,
+                         int64_t first_step)
+      : is_along_depth_(factor.depth_stride < factor.width_stride),
+        line_(is_along_depth_ ? threadIdx.x / kTileDepth : threadIdx.x % kTileWidth),
+        step_(is_along_depth_ ? threadIdx.x % kTileDepth : threadIdx.x / kTileWidth),
+        lines_(min(lines - first_line, int64_t{kTileWidth})),
+        spacing_(line_of(1) * factor.width_stride + step_of(1) * factor.depth_stride),
+        stage_stride_(kTileDepth * factor.depth_stride),
+        next_(static_cast<const T*>(factor.data) + (first_line + line_) * factor.width_stride +
+              (first_step + step_) * factor.depth_stride) {}
+
+  // What lies outside the factor reads as zero.
+  __device__ void fetch(int steps) {
+#pragma unroll
+    for (int i = 0; i < kLoads; ++i) {
+      const bool is_inside = line_ + line_of(i) < lines_ && step_ + step_of(i) < steps;
+      held_[i] = is_inside ? __ldg(next_ + i * spacing_) : narrow<T>(0);
+    }
+    next_ += stage_stride_;
+  }
+
+  __device__ void store(Stage<T>& stage) const {
+#pragma unroll
+    for (int i = 0; i < kLoads; ++i) stage.lines[line_ + line_of(i)][step_ + step_of(i)] = held_[i];
+  }
+
+ private:
+  static constexpr int kLoads = kTileWidth * kTileDepth / kBlockThreads;
+
+  __device__ int line_of(int i) const {
+    return is_along_depth_ ? i * kBlockThreads / kTileDepth : 0;
+  }
+  __device__ int step_of(int i) const {
+    return is_along_depth_ ? 0 : i * kBlockThreads / kTileWidth;
+  }
+
+  bool is_along_depth_;
+  int line_;
+  int step_;
+  int lines_;
+  int64_t spacing_;
+  int64_t stage_stride_;
+  const T* next_;
+  T held_[kLoads];
+};
+
+// A block owns one tile of the result, over one split of the depth.
+template <typename T>
+struct Multiply {
+  struct Item {
+    Product product;
+    Accumulator<T>* partials;
+  };
+
+  __device__ void operator()(const Item& item, int64_t block) const {
+    __shared__ Stage<T> lhs_stage;
+    __shared__ Stage<T> rhs_stage;
+    const Product& product = item.product;
+    const int64_t column_tiles = ceil_div(product.columns, kTileWidth);
+    const int64_t tiles = column_tiles * ceil_div(product.rows, kTileWidth);
+    const int64_t split = block / tiles;
+    const int64_t first_row = block % tiles / column_tiles * kTileWidth;
+    const int64_t first_column = block % tiles % column_tiles * kTileWidth;
+    const int64_t first_step = split * kMaxRunDepth;
+
+    StageLoader<T> lhs(product.lhs, first_row, product.rows, first_step);
+    StageLoader<T> rhs(product.rhs, first_column, product.columns, first_step);
+    Multiplier<T> multiplier;
+    int left = min(product.depth - first_step, int64_t{kMaxRunDepth});
+    lhs.fetch(left);
+    rhs.fetch(left);
+    while (left > 0) {
+      lhs.store(lhs_stage);
+      rhs.store(rhs_stage);
+      __syncthreads();
+      left -= kTileDepth;
+      lhs.fetch(left);
+      rhs.fetch(left);
+      multiplier.add(lhs_stage, rhs_stage);
+      __syncthreads();
+    }
+
+    multiplier.for_each([&](int row, int column, Accumulator<T> sum) {
+      if (first_row + row >= product.rows || first_column + column >= product.columns) return;
+      const int64_t cell = (first_row + row) * product.columns + first_column + column;
+      if (item.partials) {
+        item.partials[split * product.rows * product.columns + cell] = sum;
+      } else {
+        static_cast<T*>(product.out)[cell] = narrow<T>(sum);
+      }
+    });
+  }
+};
+
+// A thread sums one cell's partials, in float64 so that their number does not show in the error.
+template <typename T>
+struct FinishProduct {
+  struct Item {
+    const Accumulator<T>* partials;
+    T* out;
+    int64_t cells;
+    int64_t splits;
+  };
+
+  __device__ void operator()(const Item& item, int64_t block) const {
+    const int64_t cell = block * kBlockThreads + threadIdx.x;
+    if (cell >= item.cells) return;
+    double sum = 0;
+#pragma unroll 16
+    for (int64_t split = 0; split < item.splits; ++split)
+      sum += item.partials[split * item.cells + cell];
+    item.out[cell] = narrow<T>(sum);
+  }
+};
+
+}  // namespace
+
+void launch_products(std::span<const Product> products, Dtype dtype, void* workspace,
+                     cudaStream_t stream) {
+  dispatch_floating(dtype, [&]<typename T>() {
+    auto* partials = static_cast<Accumulator<T>*>(workspace);
+    std::vector<typename FinishProduct<T>::Item> unfinished;
+    Batcher batcher(Multiply<T>{}, stream);
+    for (const Product& product : products) {
+      const int64_t count = product_partials_of(product);
+      batcher.add({product, count > 0 ? partials : nullptr},
+                  tiles_of(product) * splits_of(product));
+      if (count == 0) continue;
+      unfinished.push_back({partials, static_cast<T*>(product.out), product.rows * product.columns,
+                            splits_of(product)});
+      partials += count;
+    }
+    batcher.flush();
+
+    Batcher finisher(FinishProduct<T>{}, stream);
+    for (const auto& item : unfinished) finisher.add(item, ceil_div(item.cells, kBlockThreads));
+    finisher.flush();
+  });
+}
+
+}  // namespace gpuops::aggregates

@@ -1,0 +1,40 @@
+// Every tuned constant of the aggregates, with its reason. Measured on an H100.
+#pragma once
+
+#include <cstdint>
+
+namespace gpuops::aggregates {
+
+inline constexpr int kBlockThreads = 256;
+
+// Items travel as kernel arguments, which a CUDA graph captures. This is the most that CUDA takes,
+// less room for the kind. A launch copies all of it, so short batches have a smaller size.
+inline constexpr int kLargeBatchBytes = 32'000;
+inline constexpr int kSmallBatchBytes = 2'000;
+
+// ---- Pairs. These sizes decide a dot product's bits.
+
+inline constexpr int kVectorsPerThread = 4;
+inline constexpr int kPartialsPerThread = 8;
+
+// ---- Products. So do these.
+
+inline constexpr int kTileWidth = 64;
+inline constexpr int kTileDepth = 32;
+// The longest run that is summed in order. Deeper products are split, which also fills the GPU.
+inline constexpr int kMaxRunDepth = 2048;
+// An item with this many tiles fills an H100 alone, and with this much work cuBLAS's call pays.
+inline constexpr int kMinCublasTiles = 128;
+inline constexpr int64_t kMinCublasMultiplies = 1 << 25;
+
+// ---- Word2vec
+
+// A warp holds three rows in shared memory.
+inline constexpr int64_t kMaxWord2vecWidth = 4096;
+inline constexpr int kWord2vecMaxWarps = 4;
+// Examples in flight read rows that the others are about to change. Too many for the vocabulary
+// overshoot on its frequent words, and cost accuracy.
+inline constexpr int kRowsPerExampleInFlight = 4;
+inline constexpr int kMaxExamplesInFlightPerSm = 16;
+
+}  // namespace gpuops::aggregates
