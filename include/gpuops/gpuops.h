@@ -142,6 +142,22 @@ void broadcast_reduce_accumulate_(const at::Tensor& out, const at::Tensor& lhs,
                                   std::string_view reduce,
                                   const std::optional<at::Tensor>& weight = std::nullopt);
 
+// Sorts: docs/sort.md.
+
+// Returns the sorted values and their indices.
+std::tuple<at::Tensor, at::Tensor> sort(const at::Tensor& self, at::IntArrayRef dim = -1,
+                                        bool descending = false,
+                                        std::optional<at::ScalarType> index_dtype = std::nullopt);
+
+void sort_(const at::Tensor& self, at::IntArrayRef dim = -1, bool descending = false);
+
+// Returns the sorted keys and their values.
+std::tuple<at::Tensor, at::Tensor> sort_by_key(const at::Tensor& keys, const at::Tensor& values,
+                                               at::IntArrayRef dim = -1, bool descending = false);
+
+void sort_by_key_(const at::Tensor& keys, const at::Tensor& values, at::IntArrayRef dim = -1,
+                  bool descending = false);
+
 }  // namespace gpuops::ops
 
 #pragma GCC visibility pop

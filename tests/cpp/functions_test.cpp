@@ -97,6 +97,24 @@ void test_broadcasts() {
   expect_close(total, (weight * x * y).flatten(0, 1).mean(0) + 1);
 }
 
+void test_sorts() {
+  const at::Tensor x = matrix();
+  const auto [sorted, indices] = ops::sort(x);
+  expect_close(sorted, std::get<0>(x.sort()));
+  expect_close(indices, x.argsort());
+  expect_close(std::get<1>(ops::sort(x, {0, 1}, true, at::kInt)),
+               x.flatten().argsort(int64_t{0}, true).view_as(x).to(at::kInt));
+  expect_close(std::get<1>(ops::sort_by_key(x, x.cos(), 0)),
+               x.cos().gather(0, x.argsort(int64_t{0})));
+
+  const at::Tensor keys = matrix();
+  const at::Tensor values = x.cos();
+  ops::sort_by_key_(keys, values);
+  expect_close(values, sorted.cos());
+  ops::sort_(keys, -1, /*descending=*/true);
+  expect_close(keys, sorted.flip(-1));
+}
+
 void test_autograd() {
   const at::Tensor weight = matrix().requires_grad_();
   ops::sum(ops::embedding(weight, at::arange(4), /*padding_idx=*/0)).backward();
@@ -128,6 +146,7 @@ int main() try {
   test_bags();
   test_reductions();
   test_broadcasts();
+  test_sorts();
   test_autograd();
   test_cpu_only_build_refuses_cuda();
   return 0;

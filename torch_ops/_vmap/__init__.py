@@ -1,6 +1,6 @@
 """torch.vmap rules, one module a family."""
 
-from torch_ops._vmap import bags, broadcast, embedding, reduce
+from torch_ops._vmap import bags, broadcast, embedding, reduce, sort
 
 
 def register() -> None:
@@ -8,3 +8,4 @@ def register() -> None:
     broadcast.register()
     embedding.register()
     reduce.register()
+    sort.register()

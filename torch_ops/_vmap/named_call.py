@@ -33,7 +33,7 @@ class NamedCall:
         """The argument of each sample, along dim 0."""
         return batch_first(self.arguments[name], self.dims[name], self.batch)
 
-    def run(self, **changes: Any) -> Any:
+    def run(self, /, **changes: Any) -> Any:
         return self.operator(**self.arguments | changes)
 
     def check_one_sample(self) -> None:

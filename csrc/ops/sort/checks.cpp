@@ -1,0 +1,113 @@
+#include "ops/sort/checks.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/sort/problem.h"
+#include "ops/common/checks.h"
+
+namespace gpuops::sort {
+namespace {
+
+constexpr int64_t kMaxTensorRank = 64;  // as in ATen
+constexpr int64_t kMaxInt16Length = int64_t{INT16_MAX} + 1;
+
+void check_key_dtype(const char* op, Argument keys) {
+  const at::ScalarType dtype = keys.tensor.scalar_type();
+  const bool is_integer = dtype == at::kBool || dtype == at::kByte || dtype == at::kChar ||
+                          dtype == at::kShort || dtype == at::kInt || dtype == at::kLong;
+  GPUOPS_CHECK(op, is_integer || is_supported_float(dtype), keys.name,
+               " must be float16, bfloat16, float32, float64, bool, uint8, int8, int16, int32 or ",
+               "int64, but is ", dtype_name(dtype));
+}
+
+at::DimVector parse_dims(const char* op, Argument keys, at::IntArrayRef dims) {
+  GPUOPS_CHECK(op, !dims.empty(), "dim must name at least one dim, but is []. To sort all of ",
+               keys.name, " as one slice, list every dim.");
+  const int64_t bound = std::max<int64_t>(keys.tensor.dim(), 1);  // a 0-d tensor takes 0 and -1
+  at::DimVector axes;
+  for (const int64_t dim : dims) {
+    TORCH_CHECK_INDEX(-bound <= dim && dim < bound, "gpuops::", op, ": dim must be from ", -bound,
+                      " to ", bound - 1, " for ", keys.name, " of shape ", keys.tensor.sym_sizes(),
+                      ", but is ", dim);
+    axes.push_back(dim < 0 ? dim + bound : dim);
+  }
+  std::ranges::sort(axes);
+  const int64_t* repeated = std::ranges::adjacent_find(axes);
+  GPUOPS_CHECK(op, repeated == axes.end(), "dim must name each dim once, but ", dims, " repeats ",
+               *repeated);
+  return keys.tensor.dim() == 0 ? at::DimVector() : axes;
+}
+
+// A symbolic length gives 0 and is checked when the call runs. A guard on it would make
+// torch.export refuse a dim that has no upper bound.
+int64_t known_length(const at::Tensor& keys, const Call& call) {
+  int64_t length = 1;
+  for (const int64_t dim : call.dims) length *= keys.sym_size(dim).maybe_as_int().value_or(0);
+  return length;
+}
+
+Call check_keys(const char* op, Argument keys, at::IntArrayRef dim, bool descending) {
+  check_key_dtype(op, keys);
+  GPUOPS_CHECK(op, keys.tensor.dim() <= kMaxTensorRank, keys.name, " may have at most ",
+               kMaxTensorRank, " dims, but has ", keys.tensor.dim());
+  Call call{parse_dims(op, keys, dim), descending};
+  const int64_t length = known_length(keys.tensor, call);
+  GPUOPS_CHECK(op, length <= kMaxLength, "a slice of ", keys.name, " may have at most ", kMaxLength,
+               " elements, but dim ", dim, " of shape ", keys.tensor.sym_sizes(), " has ", length);
+  return call;
+}
+
+Call check_pairs(const char* op, const at::Tensor& keys, const at::Tensor& values,
+                 at::IntArrayRef dim, bool descending) {
+  Call call = check_keys(op, {"keys", keys}, dim, descending);
+  check_same_device(op, {"values", values}, {"keys", keys});
+  const auto is_equal = [](const c10::SymInt& a, const c10::SymInt& b) {
+    return holds(a.sym_eq(b));
+  };
+  GPUOPS_CHECK(op, std::ranges::equal(values.sym_sizes(), keys.sym_sizes(), is_equal),
+               "values must have the shape of keys, ", keys.sym_sizes(), ", but has shape ",
+               values.sym_sizes());
+  return call;
+}
+
+}  // namespace
+
+Call check_sort(const at::Tensor& self, at::IntArrayRef dim, bool descending,
+                OptionalDtype index_dtype) {
+  const char* op = "sort";
+  Call call = check_keys(op, {"self", self}, dim, descending);
+  const at::ScalarType dtype = index_dtype.value_or(at::kLong);
+  GPUOPS_CHECK(op, dtype == at::kLong || dtype == at::kInt || dtype == at::kShort,
+               "index_dtype must be int64, int32 or int16, but is ", dtype_name(dtype));
+  GPUOPS_CHECK(op, dtype != at::kShort || known_length(self, call) <= kMaxInt16Length,
+               "index_dtype int16 is too small for a slice of ", known_length(self, call),
+               " elements, as it counts at most ", kMaxInt16Length, ". Pass int32 or int64.");
+  return call;
+}
+
+Call check_sort_in_place(const at::Tensor& self, at::IntArrayRef dim, bool descending) {
+  const char* op = "sort_";
+  Call call = check_keys(op, {"self", self}, dim, descending);
+  if (!self.is_meta()) check_no_self_overlap(op, {"self", self});
+  return call;
+}
+
+Call check_sort_by_key(const at::Tensor& keys, const at::Tensor& values, at::IntArrayRef dim,
+                       bool descending) {
+  return check_pairs("sort_by_key", keys, values, dim, descending);
+}
+
+Call check_sort_by_key_in_place(const at::Tensor& keys, const at::Tensor& values,
+                                at::IntArrayRef dim, bool descending) {
+  const char* op = "sort_by_key_";
+  Call call = check_pairs(op, keys, values, dim, descending);
+  if (!keys.is_meta()) {
+    check_no_self_overlap(op, {"keys", keys});
+    check_no_self_overlap(op, {"values", values});
+    check_no_overlap(op, {"keys", keys}, {"values", values});
+  }
+  return call;
+}
+
+}  // namespace gpuops::sort

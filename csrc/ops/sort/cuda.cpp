@@ -1,0 +1,95 @@
+#include <ATen/cuda/EmptyTensor.h>
+
+#include "kernels/sort/launch.h"
+#include "ops/common/cuda_call.h"
+#include "ops/common/views.h"
+#include "ops/sort/backend.h"
+#include "ops/sort/result_strides.h"
+#include "ops/sort/slices.h"
+
+namespace gpuops::sort {
+namespace {
+
+void place(Problem& problem, Slot slot, const at::Tensor& tensor) {
+  if (!tensor.defined()) return;
+  const bool is_source = slot == kSourceKeys || slot == kSourceValues;
+  void* data = is_source ? const_cast<void*>(tensor.const_data_ptr()) : tensor.mutable_data_ptr();
+  problem.operands[slot] = {data, static_cast<int>(tensor.element_size())};
+  const at::IntArrayRef strides = tensor.strides();
+  for (size_t dim = 0; dim < strides.size(); ++dim) problem.dims[dim].strides[slot] = strides[dim];
+}
+
+Problem problem_of(const Call& call, const Tensors& tensors) {
+  Problem problem{.dtype = dtype_of(tensors.keys), .descending = call.descending};
+  problem.dims.reserve(tensors.keys.dim());
+  for (const int64_t size : tensors.keys.sizes()) problem.dims.push_back({.size = size});
+  for (const int64_t dim : call.dims) problem.dims[dim].is_sorted = true;
+  // Destinations come first, since taking a copy-on-write tensor's address to write moves it.
+  place(problem, kKeys, tensors.keys);
+  place(problem, kIndices, tensors.indices);
+  place(problem, kValues, tensors.values);
+  place(problem, kSourceKeys, tensors.source_keys);
+  place(problem, kSourceValues, tensors.source_values);
+  return problem;
+}
+
+// A slice that several blocks share cannot have its values moved in place.
+bool needs_spare_values(const Call& call, const Tensors& tensors, const DeviceLimits& limits) {
+  if (!tensors.values.defined() || !tensors.values.is_same(tensors.source_values)) return false;
+  int64_t length = 1;
+  for (const int64_t dim : call.dims) length *= tensors.keys.size(dim);
+  return length > longest_in_block(dtype_of(tensors.keys), limits);
+}
+
+struct CudaBackend {
+  static at::Tensor empty_like(const at::Tensor& source, at::ScalarType dtype) {
+    // at::empty_strided would go through the dispatcher again, which a small call would notice.
+    return at::detail::empty_strided_cuda(source.sizes(),
+                                          c10::asIntArrayRefUnchecked(result_strides(source)),
+                                          dtype, source.device());
+  }
+
+  static void sort(const Call& call, const Tensors& tensors) {
+    if (tensors.keys.numel() == 0) return;
+    const CudaCall cuda(tensors.keys);
+    const DeviceLimits limits = cuda.limits();
+    if (needs_spare_values(call, tensors, limits)) return sort_from_spare_values(call, tensors);
+    const Problem problem = problem_of(call, tensors);
+    if (!can_plan(problem)) return sort_copies(call, tensors);
+    const Plan plan = plan_sort(problem, limits);
+    const at::DataPtr workspace =
+        plan.workspace_bytes > 0 ? cuda.workspace(plan.workspace_bytes) : at::DataPtr();
+    launch_sort(plan, workspace.get(), cuda.stream());
+  }
+
+  static void sort_from_spare_values(const Call& call, Tensors tensors) {
+    tensors.source_values = bits_of(tensors.values).clone();
+    sort(call, tensors);
+  }
+
+  // Contiguous tensors with one sorted dim are always plannable.
+  static void sort_copies(const Call& call, const Tensors& tensors) {
+    const Slices slices(call.dims);
+    const auto packed_copy = [&](const at::Tensor& source) {
+      return slices.join(source).clone(at::MemoryFormat::Contiguous);
+    };
+    Tensors packed;
+    packed.source_keys = packed.keys = packed_copy(tensors.source_keys);
+    if (tensors.indices.defined()) {
+      packed.indices = empty_like(packed.keys, tensors.indices.scalar_type());
+    }
+    if (tensors.values.defined()) {
+      packed.source_values = packed.values = packed_copy(bits_of(tensors.source_values));
+    }
+    sort({.dims = {slices.dim()}, .descending = call.descending}, packed);
+    slices.store(tensors.keys, packed.keys);
+    if (tensors.indices.defined()) slices.store(tensors.indices, packed.indices);
+    if (tensors.values.defined()) slices.store(bits_of(tensors.values), packed.values);
+  }
+};
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(gpuops, CUDA, m) { Operators<CudaBackend>::register_in(m); }
+
+}  // namespace gpuops::sort
