@@ -3,6 +3,8 @@
 import pytest
 import torch
 from support.broadcast import (
+    BROADCAST_PATHS,
+    OPS,
     PATHS,
     REDUCERS,
     Case,
@@ -11,6 +13,7 @@ from support.broadcast import (
     assert_same_results,
     ops,
     pairwise,
+    rows,
     varied,
 )
 from support.compare import assert_same_bits
@@ -42,16 +45,16 @@ def test_same_bits_every_run_on_several_threads():
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("depth", [3, 31, 100, 1500, 5000])
+@pytest.mark.parametrize("depth", [3, 8, 9, 31, 33, 100, 1500, 5000])
 def test_a_pair_has_the_same_bits_in_any_batch(depth):
-    """The parts take wide tiles, narrow tiles and streams, split in several ways."""
-    parts = [(20, 17), (200, 3), (3, 200), (5, 7), (300, 1), (1, 1)]
+    """The parts take wide, narrow and shallow tiles and streams, split in several ways."""
+    parts = [(20, 17), (20, 63), (20, 64), (200, 3), (3, 200), (5, 7), (300, 1), (1, 1)]
 
     def test(case):
         lhs, rhs = rounding_operands(case, "cuda")
         whole = case.run(lhs, rhs)
-        for rows, columns in parts:
-            assert_same_bits(case.run(lhs[-rows:], rhs[:, -columns:]), whole[-rows:, -columns:])
+        for n, m in parts:
+            assert_same_bits(case.run(lhs[-n:], rhs[:, -m:]), whole[-n:, -m:])
 
     cases = varied([pairwise(1100, 1050, depth)], op=["mul", "squared_diff"], reduce=REDUCERS)
     assert_each(cases + varied(cases[:2], dtype=[torch.bfloat16, torch.float64]), test)
@@ -65,7 +68,18 @@ def test_layout_does_not_show_in_a_trailing_reduction():
             assert_same_bits(case.run(*map(layout, operands)), case.run(*operands))
 
     cases = [Case((40, 700), (700,), (1,)), Case((40, 9, 36), (9, 1), (1, 2)), pairwise(20, 30, 70)]
-    assert_each(varied(cases, reduce=["sum", "logsumexp"]), test)
+    assert_each(varied([*cases, pairwise(20, 70, 7)], reduce=["sum", "logsumexp"]), test)
+
+
+@pytest.mark.cuda
+def test_kernels_that_know_their_dtype_have_the_bits_of_the_general_ones():
+    def test(case):
+        lhs, rhs = rounding_operands(case, "cuda")
+        rhs = rhs.bfloat16()
+        assert_same_bits(case.run(lhs, rhs.float()), case.run(lhs, rhs))
+
+    sums = [rows(9, length) for length in (15, 32, 33, 1000, 5000)]
+    assert_each(varied([*BROADCAST_PATHS.values(), *sums], op=OPS), test)
 
 
 @pytest.mark.cuda
@@ -77,5 +91,7 @@ def test_a_sum_has_the_bits_of_the_unfused_operators():
         assert_same_bits(case.run(lhs, rhs, *weight), expected)
 
     cases = [pairwise(n, 20, depth) for n in (3, 70) for depth in (5, 77, 3000)]
+    cases += [pairwise(20, 70, depth) for depth in (3, 7, 8, 9)]
     options = {"op": ["mul", "squared_diff"], "dtype": [torch.float32, torch.float64]}
-    assert_each(varied(cases, weight=[None, (20, 1)], **options), test)
+    weighted = varied(cases[:6], weight=[(20, 1)])
+    assert_each(varied(cases + weighted, **options), test)

@@ -43,8 +43,8 @@ def test_reduction_path_with_every_op_and_reducer(path):
 @pytest.mark.parametrize("path", BROADCAST_PATHS)
 def test_broadcast_path_with_every_op(path):
     case = [BROADCAST_PATHS[path]]
-    cases = varied(case, op=OPS, dtype=[BF16, F32, F64])
-    check_each(cases + varied(case, op=["add", "div"], wanted=[("lhs",), ("rhs",)]), "cuda")
+    cases = varied(case, op=OPS, dtype=[BF16, F32, F64, MIXED[0]])
+    check_each(cases + varied(case, op=["add", "mul", "div"], wanted=[("lhs",), ("rhs",)]), "cuda")
 
 
 @pytest.mark.cuda
@@ -62,7 +62,11 @@ def test_path_with_every_layout_and_mix_of_dtypes(path):
 def test_sanitize(path):
     case = PATHS[path]
     reducers = [None] if case.reduce is None else ["sum", "amax", "logsumexp", "argmin"]
-    check_each(varied([case], reduce=reducers) + varied([case], dtype=[BF16, F64]), "cuda")
+    # One dtype takes the kernels that know it, and a mix or float64 the general ones.
+    cases = varied([case], reduce=reducers) + varied([case], dtype=[F16, BF16, F64, MIXED[0]])
+    if case.reduce is None:  # The plain sweep reads `grad` in place of an operand that it lacks.
+        cases += varied([case], op=["add"], wanted=[("rhs",)])
+    check_each(cases, "cuda")
 
 
 def around(*sizes):
@@ -76,22 +80,29 @@ REDUCTION_EDGES = {
     "tile columns": [pairwise(20, n, 18) for n in around(64, 128)],
     "narrow tile edges": [pairwise(n, m, 3) for n in around(256) for m in around(4)],
     "tile depth": [pairwise(20, 18, n) for n in around(2, 8, 32, 64, 1024)],
+    "shallow or wide": [pairwise(n, m, d) for n in (16, 17) for m in around(64) for d in (8, 9)],
+    "shallow depths": [pairwise(20, 70, n) for n in range(1, 8)],
+    "shallow rows": [pairwise(n, 64, 3) for n in around(32, 256)],
+    "shallow columns": [pairwise(20, n, 3) for n in around(96, 128, 256)],
     "narrow gradients": [pairwise(n, 40, d) for n in around(128) for d in (2, 16, 17)],
     "a wave of tiles": [product(n, 16, 200, 16) for n in around(264)],
     "splits of several stages": [pairwise(130, 70, 5000), pairwise(2000, 3, 4000)],
     "gradients of several stages": [product(270, 40, 17, 70), pairwise(3000, 3000, 3)],
-    "lanes of a row": [rows(9, n) for n in around(4, 8, 16, 32, 64, 256, 512)],
-    "splits of a row": [rows(3, n) for n in [*around(1024, 2048), 300_001]],
-    "rows of many steps": [rows(2200, 7300), rows(17_000, 1500)],
+    "lanes of a row": [rows(9, n) for n in around(4, 8, 16, 32, 48, 64, 128, 256, 512)],
+    "splits of a row": [rows(3, n) for n in [*around(1024, 2048, 4096), 300_001]],
+    "rows of many steps": [rows(2200, 7300), rows(17_000, 1500), rows(8500, 4200)],
     "runs of a column": [columns(n, 24) for n in [*around(4, 16, 32, 64), 100_003]],
     "quads of columns": [columns(5, n) for n in around(8, 1024)],
     "columns of many runs": [columns(70, 1_100_000), Case((70_001, 4), (4,), (0,), "sum")],
 }
 BROADCAST_EDGES = {
     "blocks of a map": [Case((n,), (n,)) for n in around(4, 1024, 4096, 8192)],
+    "blocks of a plain map": [Case((4 * n,), (1,)) for n in around(2, 256, 1024, 2048)],
+    "pairs of rows": [Case((n, m), (n, 1)) for n in (1, 2, 3, *around(8, 16)) for m in (12, 13)],
+    "one row dim or two": [Case((3, n, 12), (n, 1)) for n in around(8)],
     "lanes along a row": [Case((7, n), (7, 1)) for n in around(8, 16, 32, 96, 224, 256, 512)],
     "lanes down columns": [Case((37, n), (n,)) for n in around(4, 8, 32, 160, 256, 512)],
-    "teams and splits": [Case((n, m), (m,)) for n in around(4, 8, 32, 1024) for m in (8, 256)],
+    "teams and splits": [Case((n, m), (m,)) for n in around(4, 8, 16, 64, 2048) for m in (8, 256)],
     "along or down": [Case((n, 3, m), (3, 1)) for m in (16, 300) for n in around(min(m, 256))],
     "long chunks": [Case((40_001, 512), (512,))],
     "many dims": [Case((2, 1) * 6, (1, 2) * 6), Case((3, 1) * 3 + (8,), (1, 2) * 3 + (8,))],
@@ -111,7 +122,7 @@ def test_reduction_thresholds(edge):
 @pytest.mark.cuda
 @pytest.mark.parametrize("edge", BROADCAST_EDGES)
 def test_broadcast_thresholds(edge):
-    check_each(varied(BROADCAST_EDGES[edge], dtype=[BF16, F32]), "cuda")
+    check_each(varied(BROADCAST_EDGES[edge], dtype=[BF16, F32, MIXED[1]]), "cuda")
 
 
 @pytest.mark.cuda
