@@ -8,6 +8,7 @@
 #include "expect.h"
 #include "kernels/broadcast/gradient_plan.h"
 #include "kernels/broadcast/plan.h"
+#include "kernels/broadcast/tuning.h"
 
 namespace gpuops::broadcast {
 namespace {
@@ -69,19 +70,20 @@ Call rows(int64_t outputs, int64_t length) { return {{outputs, length}, {1, leng
 Call columns(int64_t length, int64_t outputs) { return {{length, outputs}, {length, 1}, 0b01}; }
 
 std::string describe(const TileGrid& grid) {
-  return std::string(grid.is_narrow ? "narrow" : "wide") + (grid.splits > 1 ? " split" : "") +
-         (grid.stages > 1 ? " staged" : "");
+  if (grid.shape == TileShape::kShallow) return "shallow";
+  return std::string(grid.shape == TileShape::kNarrow ? "narrow" : "wide") +
+         (grid.splits > 1 ? " split" : "") + (grid.stages > 1 ? " staged" : "");
 }
 
 // A letter for each gradient: Keep, along a Row or down a Column.
 std::string describe(const Sweep& sweep) {
   std::string folds;
   for (const Fold fold : sweep.folds) folds += "-KRC"[static_cast<int>(fold)];
-  return folds + (sweep.has_quads ? "" : " gathered");
+  return folds + (sweep.has_quads ? "" : " gathered") + (sweep.plain_dtype ? "" : " general");
 }
 
-std::string forward_of(const Call& call) {
-  const ReducePlan plan = plan_reduce(call.forward(), {Reducer::kSum}, kH100);
+std::string forward_of(const Call& call, const Reduction& reduction = {Reducer::kSum}) {
+  const ReducePlan plan = plan_reduce(call.forward(), reduction, kH100);
   if (const auto* tiles = std::get_if<Tiles>(&plan.first_stage)) return describe(tiles->grid);
   const auto& streams = std::get<Streams>(plan.first_stage);
   return std::string(streams.is_rows ? "rows" : "columns") + (streams.splits > 1 ? " split" : "");
@@ -113,10 +115,48 @@ void test_forward_thresholds() {
   EXPECT(forward_of(pairwise(20, 18, 33)) == "wide split");
   EXPECT(forward_of(product(263, 16, 200, 16)) == "wide split staged");
   EXPECT(forward_of(product(264, 16, 200, 16)) == "wide staged");
-  EXPECT(forward_of(rows(3, 1024)) == "rows");
-  EXPECT(forward_of(rows(3, 1025)) == "rows split");
+  EXPECT(forward_of(rows(3, 2048)) == "rows");
+  EXPECT(forward_of(rows(3, 2049)) == "rows split");
   EXPECT(forward_of(columns(32, 24)) == "columns");
   EXPECT(forward_of(columns(33, 24)) == "columns split");
+}
+
+void test_shallow_sums() {
+  EXPECT(forward_of(pairwise(17, 64, 8)) == "shallow");
+  EXPECT(forward_of(pairwise(17, 64, 9)) == "wide");
+  EXPECT(forward_of(pairwise(17, 63, 8)) == "wide");
+  EXPECT(forward_of(pairwise(16, 64, 8)) == "wide");
+  EXPECT(forward_of(product(3, 33, 7, 65), {Reducer::kMean}) == "shallow");
+  EXPECT(forward_of(pairwise(17, 64, 8), {Reducer::kMax}) == "wide");
+  EXPECT(forward_of(pairwise(17, 64, 8), {.reducer = Reducer::kSum, .adds_to_out = true}) ==
+         "wide");
+}
+
+void test_a_lane_takes_a_run_of_a_row() {
+  const auto lanes_for = [](int64_t length) {
+    const ReducePlan plan = plan_reduce(rows(9, length).forward(), {Reducer::kSum}, kH100);
+    return std::get<Streams>(plan.first_stage).lanes;
+  };
+  EXPECT(lanes_for(32) == 1 && lanes_for(33) == 2);
+  EXPECT(lanes_for(512) == 16 && lanes_for(513) == 32);
+}
+
+void test_which_calls_have_kernels_for_their_dtype() {
+  Call call{{9, 20}, {1, 20}, 0, Op::kMul, Dtype::kFloat16};
+  EXPECT(plan_map(call.forward(), /*adds_to_out=*/false).plain_dtype == call.dtype);
+  EXPECT(plan_reduce(call.forward(), {Reducer::kSum}, kH100).common_dtype == call.dtype);
+  EXPECT(!plan_map(call.forward(), /*adds_to_out=*/true).plain_dtype);
+  EXPECT(!plan_map(Call{{9, 21}, {1, 21}}.forward(), /*adds_to_out=*/false).plain_dtype);
+  EXPECT(plan_map(Call{{8, 21}, {1, 21}}.forward(), /*adds_to_out=*/false).plain_dtype.has_value());
+
+  Problem mixed = call.forward();
+  mixed.operands[kRhs].dtype = Dtype::kFloat32;
+  EXPECT(!plan_map(mixed, /*adds_to_out=*/false).plain_dtype);
+  EXPECT(!plan_reduce(mixed, {Reducer::kSum}, kH100).common_dtype);
+
+  call.dtype = Dtype::kFloat64;
+  EXPECT(!plan_map(call.forward(), /*adds_to_out=*/false).plain_dtype);
+  EXPECT(backward_of(call).ends_with("general"));
 }
 
 void test_what_tiles_cannot_take() {
@@ -141,11 +181,14 @@ void test_gradient_paths() {
   EXPECT(backward_of({{50, 23}, {1, 23}}) == "KC- gathered");
   EXPECT(backward_of({{150, 256}, {1, 256}}) == "KC-+");
   EXPECT(backward_of({{40, 3, 12}, {1, 3, 1}}) == "KC-+");
+  EXPECT(backward_of({{5, 3, 7, 12}, {1, 3, 1, 12}}) == "KC- general");
+  EXPECT(backward_of({{3, 7, 12}, {1, 7, 1}}) == "KR- general+");
+  EXPECT(backward_of({{3, 8, 12}, {1, 8, 1}}) == "KR-+");
   EXPECT(backward_of({{2, 45, 1}, {2, 1, 300}}) == "RC-+");
   EXPECT(backward_of(pairwise(300, 200, 128, Op::kDiv)) == "C--+, -C-+");
   // Sums along rows of two would leave too many partials.
   const Call frugal{{1, 4'000'000, 1}, {2, 1, 2}};
-  EXPECT(backward_of(frugal) == "C-- gathered, -C- gathered+");
+  EXPECT(backward_of(frugal) == "C-- gathered general, -C- gathered+");
   EXPECT(backward_of(product(270, 40, 17, 70)) == "wide staged, wide staged");
   EXPECT(backward_of(pairwise(3000, 3000, 3)) == "narrow split staged+, narrow split staged+");
 }
@@ -164,15 +207,16 @@ void test_benchmarked_broadcasts_read_grad_once() {
     testing::context = backward_of(call);
     const GradientPlan plan = plan_gradients(call.backward(), {}, kH100);
     const auto* sweep = std::get_if<Sweep>(&plan.passes[0].kernel);
-    EXPECT(plan.passes.size() == 1 && sweep && sweep->has_quads);
+    EXPECT(plan.passes.size() == 1 && sweep && sweep->has_quads && sweep->plain_dtype);
     const MapPlan map = plan_map(call.forward(), /*adds_to_out=*/false);
+    EXPECT(map.plain_dtype == call.dtype);
     for (const Walk& walk : {map.lhs, map.rhs, map.out}) EXPECT(walk.access != Access::kGather);
   }
 }
 
 void test_benchmarked_reductions() {
   EXPECT(forward_of(pairwise(2048, 2048, 128)) == "wide staged");
-  EXPECT(forward_of(pairwise(8192, 8192, 3)) == "wide");
+  EXPECT(forward_of(pairwise(8192, 8192, 3)) == "shallow");
   EXPECT(forward_of(product(256, 128, 128, 128)) == "wide staged");
   EXPECT(forward_of({{65536, 1, 128}, {65536, 16, 128}, 0b100}) == "rows");
   EXPECT(backward_of(pairwise(2048, 2048, 128)) == "wide split staged+, wide split staged+");
@@ -214,6 +258,7 @@ bool splits_cover(int64_t splits, int64_t chunk, int64_t length) {
 bool is_power_of_two(int64_t value) { return std::has_single_bit(static_cast<uint64_t>(value)); }
 
 void check(const Tiles& tiles) {
+  EXPECT(tiles.grid.shape != TileShape::kShallow || tiles.depth <= kMaxShallowDepth);
   EXPECT(is_power_of_two(tiles.grid.stages) && tiles.grid.stages <= 1 << kStackLevels);
   EXPECT(splits_cover(tiles.grid.splits, tiles.grid.stages * kTileDepth, tiles.depth));
 }
@@ -225,11 +270,12 @@ void check(const Streams& streams) {
   EXPECT(splits_cover(streams.splits, streams.chunk, streams.length));
   // Groups that share a warp have no stack.
   if (streams.is_rows && streams.lanes < kWarpSize) {
-    EXPECT(streams.length <= int64_t{streams.lanes} * kValuesInFlight);
+    EXPECT(streams.length <= int64_t{streams.lanes} * kRowRun);
   }
 }
 
 void check(const Sweep& sweep) {
+  EXPECT(!sweep.plain_dtype || sweep.row_layout.rank == 1);
   EXPECT(is_power_of_two(sweep.lanes) && is_power_of_two(sweep.row_teams));
   EXPECT(sweep.lanes <= kWarpSize && sweep.lanes * sweep.row_teams <= kBlockThreads);
   EXPECT(splits_cover(sweep.splits, int64_t{sweep.chunk} * sweep.row_teams, sweep.rows));
@@ -287,6 +333,9 @@ void test_any_plan_covers_its_terms_in_bounded_memory() {
 int main() {
   using namespace gpuops::broadcast;
   test_forward_thresholds();
+  test_shallow_sums();
+  test_a_lane_takes_a_run_of_a_row();
+  test_which_calls_have_kernels_for_their_dtype();
   test_what_tiles_cannot_take();
   test_gradient_paths();
   test_benchmarked_reductions();
