@@ -1,0 +1,5 @@
+"""The aggregates family."""
+
+from benchmarks.families.aggregates.suites import SUITES
+
+__all__ = ["SUITES"]

@@ -1,0 +1,1 @@
+"""Word2vec against gensim: words a second, and accuracy on word analogies."""
