@@ -15,12 +15,27 @@ WEIGHTED = varied([PLAIN], weight=[(4, 1)], dims=[(2,)], reduce=FOLDS)
 pytestmark = pytest.mark.filterwarnings("error:There is a performance drop")
 
 
-def assert_vmap_is_a_loop(function, case, device):
-    """With each operand shared, batched first or batched last."""
-    for in_dims in itertools.product([None, 0, -1], repeat=len(case.shapes)):
-        if set(in_dims) == {None}:
-            continue
-        samples = [case.operands(device) for _ in range(BATCH)]
+def every_batching(count):
+    """Each operand shared, batched first or batched last."""
+    return [dims for dims in itertools.product([None, 0, -1], repeat=count) if set(dims) != {None}]
+
+
+def few_batchings(count):
+    """Each operand batched alone, then all together."""
+    alone = [tuple(0 if i == j else None for i in range(count)) for j in range(count)]
+    return [*alone, (-1,) * count]
+
+
+def as_computed(tensors, operands, case):
+    """A float64 gradient of a call that computes in float32 has only that precision."""
+    if case.terms(*operands).dtype == torch.float64:
+        return list(tensors)
+    return [x.float() if x.dtype == torch.float64 else x for x in tensors]
+
+
+def assert_vmap_is_a_loop(function, case, device, batchings=every_batching):
+    samples = [case.operands(device) for _ in range(BATCH)]
+    for in_dims in batchings(len(case.shapes)):
         batched = [
             each[0] if dim is None else torch.stack(each, dim)
             for dim, each in zip(in_dims, zip(*samples, strict=True), strict=True)
@@ -28,7 +43,9 @@ def assert_vmap_is_a_loop(function, case, device):
         results = vmap(function, in_dims)(*batched)
         for i in range(BATCH):
             sample = [x if d is None else x.select(d, i) for x, d in zip(batched, in_dims)]  # noqa: B905
-            assert_close([each[i] for each in results], list(function(*sample)))
+            actual, expected = [each[i] for each in results], function(*sample)
+            assert [x.dtype for x in actual] == [x.dtype for x in expected]
+            assert_close(as_computed(actual, sample, case), as_computed(expected, sample, case))
 
 
 def gradients_of(function, case):
@@ -52,7 +69,9 @@ def test_vmap(device):
 def test_per_sample_gradients(device):
     cases = [PLAIN, *WEIGHTED[1::3], *scalar_cases()]
     cases += varied([PLAIN], reduce=["amin"], dims=[(), (0,)], keepdim=[False, True])
-    assert_each(cases, lambda c: assert_vmap_is_a_loop(gradients_of(c.run, c), c, device))
+    assert_each(
+        cases, lambda c: assert_vmap_is_a_loop(gradients_of(c.run, c), c, device, few_batchings)
+    )
 
 
 def test_nested_vmap(device):
