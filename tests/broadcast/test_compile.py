@@ -14,6 +14,7 @@ from support.broadcast import (
 )
 from support.compare import assert_same_bits
 from support.layouts import LAYOUTS
+from support.memory import peak_cuda_bytes
 
 OPERANDS = "Tensor lhs, Tensor rhs, str op"
 SIGNATURES = {
@@ -109,3 +110,20 @@ def test_autocast_gives_the_dtype_of_the_eager_composition(device):
 
     cases = [PLAIN, *varied([WEIGHTED], reduce=REDUCERS)]
     assert_each(varied(cases, dtype=[torch.bfloat16, torch.float32]), test)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("wanted", [(), ("lhs",), ("lhs", "rhs")])
+def test_autocast_stores_no_expansion(wanted):
+    case = pairwise(100, 90, 64, op="squared_diff", dtype=torch.bfloat16, wanted=wanted)
+    operands = torch.broadcast_tensors(*case.operands("cuda"))
+    leaves = case.leaves(operands)
+    with torch.autocast("cuda", torch.bfloat16):
+        assert peak_cuda_bytes(lambda: case.run(*leaves)) < case.shape.numel()
+        result = case.run(*leaves)
+    wide = case.leaves([x.float() for x in operands])
+    expected = case.run(*wide)
+    assert_same_bits(result.detach(), expected.detach())
+    if wanted:  # Each element of an expansion has its own gradient.
+        (gradient,) = torch.autograd.grad(result.sum(), leaves[0])
+        assert_same_bits(gradient, torch.autograd.grad(expected.sum(), wide[0])[0].bfloat16())

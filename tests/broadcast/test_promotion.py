@@ -24,6 +24,25 @@ def test_a_0d_tensor_counts_less_and_the_half_types_meet_in_float32(device):
     assert ops.broadcast(half, half.bfloat16(), "add").dtype == torch.float32
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int64])
+def test_a_0d_factor_is_not_rounded_to_a_half_type(device, dtype):
+    x = torch.tensor([2.0**-4, -(2.0**-3)], dtype=torch.float16, device=device)
+    on_cpu = torch.tensor(65536, dtype=dtype)
+    for op, scale in itertools.product(["mul", "div"], [on_cpu, on_cpu.to(device)]):
+        expected = FUNCTIONS[op](x, on_cpu)
+        assert expected.isfinite().all()
+
+        def run(x, scale=scale, op=op):
+            return ops.broadcast(x, scale, op)
+
+        assert_same_bits(run(x), expected)
+        assert_same_bits(torch.func.jvp(run, (x,), (x,))[1], expected)
+        assert_same_bits(torch.func.vjp(run, x)[1](x)[0], expected)
+        scales = scale.to(device).expand(3)
+        assert_same_bits(torch.vmap(run, (None, 0))(x, scales)[1], expected)
+    assert ops.broadcast_reduce(x, x, "add", "sum", 0, weight=on_cpu).item() == -8192
+
+
 def test_each_gradient_has_its_operands_dtype(device):
     cases = [Case((3, 8), (8,)), Case((3, 8), ()), Case((), ())]
     check_each(varied(cases, dtype=list(itertools.permutations(FLOAT_DTYPES, 2))), device)

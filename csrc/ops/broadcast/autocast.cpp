@@ -1,18 +1,37 @@
 // Under autocast on CUDA, PyTorch gives a square, a sum and a logsumexp in float32. On the CPU it
 // changes none of the operators that a broadcast is made of.
 
+#include <ATen/TensorSubclassLikeUtils.h>
+#include <ATen/ops/ones.h>
 #include <torch/library.h>
 
 #include "ops/broadcast/checks.h"
 #include "ops/broadcast/operators.h"
+#include "ops/common/autograd.h"
 
 namespace gpuops::broadcast {
 namespace {
 
+// Each element of an expanded tensor has a derivative of its own, which a cast of the distinct ones
+// would lose. A wrapper may hide that one is wanted.
+bool must_widen_in_full(const at::Tensor& input) {
+  return !expanded_dims(input).empty() &&
+         (needs_backward(input) || tangent_of(input).defined() || at::isTensorSubclassLike(input));
+}
+
+c10::SymInt distinct_elements(const at::Tensor& input) {
+  Shape sizes(input.sym_sizes().begin(), input.sym_sizes().end());
+  for (const int64_t dim : expanded_dims(input)) sizes[dim] = 1;
+  c10::SymInt count = 1;
+  for (const c10::SymInt& size : sizes) count *= size;
+  return count;
+}
+
 // Beside others, a 0-d operand does not count in promotion.
 bool is_better_to_widen(const at::Tensor& a, const at::Tensor& b) {
   if ((a.dim() == 0) != (b.dim() == 0)) return b.dim() == 0;
-  return TORCH_GUARD_OR_FALSE(a.sym_numel().sym_lt(b.sym_numel()));
+  if (must_widen_in_full(a) != must_widen_in_full(b)) return must_widen_in_full(b);
+  return TORCH_GUARD_OR_FALSE(distinct_elements(a).sym_lt(distinct_elements(b)));
 }
 
 // One float32 operand promotes the others, which are then read without a copy.
@@ -26,7 +45,14 @@ Inputs autocast(const Call& call, Inputs inputs) {
     if (!input.defined() || input.scalar_type() != call.dtype) continue;
     if (chosen == nullptr || is_better_to_widen(input, *chosen)) chosen = &input;
   }
-  if (chosen != nullptr) *chosen = chosen->to(at::kFloat);
+  if (chosen == nullptr) return inputs;
+  if (!must_widen_in_full(*chosen)) {
+    *chosen = cast_distinct(*chosen, at::kFloat);
+  } else if (call.reducer && !inputs[kWeight].defined()) {
+    inputs[kWeight] = at::ones({1}, call.options(at::kFloat));
+  } else {
+    *chosen = chosen->to(at::kFloat);  // no larger than its gradient will be
+  }
   return inputs;
 }
 

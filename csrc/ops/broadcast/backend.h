@@ -177,21 +177,17 @@ class Operators {
   }
 
   static Inputs readable(const Call& call, const Inputs& inputs) {
-    return transformed(inputs, [&](const at::Tensor& input) {
-      if (input.device() == call.device) return cast(input, call.dtype);
+    return transformed_by_slot(inputs, [&](Slot slot, const at::Tensor& input) {
+      const at::ScalarType dtype = call.dtype_to_read(slot, input);
+      if (input.device() == call.device) return cast(input, dtype);
       // A 0-d CPU operand travels as a kernel's argument, which needs no synchronisation.
-      return at::full({}, input.to(call.dtype).item(), call.options(call.dtype));
+      return at::full({}, input.to(dtype).item(), call.options(dtype));
     });
   }
 
-  // Casts only if that could change a value or the arithmetic, and stores no expansion.
+  // Casts only if that could change a value or the arithmetic.
   static at::Tensor cast(const at::Tensor& tensor, at::ScalarType dtype) {
-    if (widens_exactly(tensor.scalar_type(), dtype)) return tensor;
-    at::Tensor distinct = tensor;
-    for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
-      if (tensor.stride(dim) == 0) distinct = distinct.narrow(dim, 0, 1);
-    }
-    return distinct.to(dtype).expand(tensor.sizes());
+    return widens_exactly(tensor.scalar_type(), dtype) ? tensor : cast_distinct(tensor, dtype);
   }
 };
 

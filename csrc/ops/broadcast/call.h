@@ -33,12 +33,17 @@ inline OptionalTensor if_defined(const at::Tensor& tensor) {
   return tensor.defined() ? OptionalTensor(tensor) : std::nullopt;
 }
 
-Inputs transformed(const Inputs& inputs, const auto& transform) {
+Inputs transformed_by_slot(const Inputs& inputs, const auto& transform) {
   Inputs results;
   for (const Slot slot : kInputs) {
-    if (inputs[slot].defined()) results[slot] = transform(inputs[slot]);
+    if (inputs[slot].defined()) results[slot] = transform(slot, inputs[slot]);
   }
   return results;
+}
+
+Inputs transformed(const Inputs& inputs, const auto& transform) {
+  return transformed_by_slot(inputs,
+                             [&](Slot, const at::Tensor& input) { return transform(input); });
 }
 
 // The values of the `op` and `reduce` arguments, in the order of their enums.
@@ -78,10 +83,28 @@ inline at::DimVector listed(const Axes& axes) {
   return dims;
 }
 
+inline at::DimVector expanded_dims(const at::Tensor& tensor) {
+  at::DimVector dims;
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
+    if (TORCH_GUARD_OR_FALSE(tensor.sym_stride(dim).sym_eq(0)) &&
+        TORCH_GUARD_OR_FALSE(tensor.sym_size(dim).sym_gt(1))) {
+      dims.push_back(dim);
+    }
+  }
+  return dims;
+}
+
+// Stores no expansion.
+inline at::Tensor cast_distinct(const at::Tensor& tensor, at::ScalarType dtype) {
+  at::Tensor distinct = tensor;
+  for (const int64_t dim : expanded_dims(tensor)) distinct = distinct.narrow(dim, 0, 1);
+  return distinct.to(dtype).expand_symint(tensor.sym_sizes());
+}
+
 struct Call {
   Op op;
   Shape shape;           // of the terms, weight * op(lhs, rhs)
-  at::ScalarType dtype;  // of the values; the operands count as cast to it first
+  at::ScalarType dtype;  // of the values
   at::Device device;
   std::optional<Reducer> reducer;
   Axes axes;  // the reduced dims
@@ -89,6 +112,14 @@ struct Call {
   [[nodiscard]] at::ScalarType arithmetic() const { return accumulator_of(dtype); }
   [[nodiscard]] at::TensorOptions options(at::ScalarType type) const {
     return at::TensorOptions(device).dtype(type);
+  }
+
+  // What an operand counts as cast to. A 0-d factor, such as a loss scale, is not rounded to a half
+  // type, just as PyTorch's mul and div do not round a scalar.
+  [[nodiscard]] at::ScalarType dtype_to_read(Slot slot, const at::Tensor& input) const {
+    const bool is_factor = slot == kWeight || op == Op::kMul || op == Op::kDiv;
+    const bool would_round = at::isReducedFloatingType(dtype) && input.scalar_type() != dtype;
+    return input.dim() == 0 && is_factor && would_round ? arithmetic() : dtype;
   }
 
   [[nodiscard]] bool gives_indices() const {

@@ -22,11 +22,13 @@ class Derivative {
   Derivative(const Call& call, const Inputs& inputs)
       : call_(call),
         blocks_(call.shape, call.reducer ? kBlockElements : std::numeric_limits<int64_t>::max()),
-        inputs_(transformed(inputs,
-                            [&](const at::Tensor& input) {
-                              const bool is_exact = widens_exactly(input.scalar_type(), call.dtype);
-                              return widened(is_exact ? input : input.to(call.dtype));
-                            })),
+        inputs_(transformed_by_slot(inputs,
+                                    [&](Slot slot, const at::Tensor& input) {
+                                      const at::ScalarType dtype = call.dtype_to_read(slot, input);
+                                      const bool is_exact =
+                                          widens_exactly(input.scalar_type(), dtype);
+                                      return widened(is_exact ? input : input.to(dtype));
+                                    })),
         result_(find_result()),
         total_share_(find_total_share()) {}
 
