@@ -39,7 +39,7 @@ class KeyedVectors:
 
     def get_index(self, key: str | int) -> int:
         if key in self.key_to_index:
-            return self.key_to_index[key]  # type: ignore[index]  # Integers can be words too.
+            return self.key_to_index[key]
         if isinstance(key, int) and 0 <= key < len(self):
             return key
         raise KeyError(f"{key!r} is not in the vocabulary")
