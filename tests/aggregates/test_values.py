@@ -5,6 +5,7 @@ import torch
 from support.aggregates import (
     AXPY,
     DOT,
+    MAX_RUN_DEPTH,
     MM,
     OPERATORS,
     SMALLEST_FOR_CUBLAS,
@@ -160,9 +161,9 @@ def test_long_sums_of_one_sign_stay_accurate(device):
     exact = x[:1].double() ** 2 * length
     slack = summation_slack(exact, torch.tensor(length), x.dtype)
     assert_rounded_once(ops.multi_dot([x], [x]), exact, slack)
-    if device == "cuda":  # The error is that of one run of 2,048, however many there are.
-        (product,) = ops.multi_mm([x[None]], [x[:, None]])
-        assert_rounded_once(product[0], exact, 2048 * 2**-24 * exact)
+    # A product's error is that of one run, however many there are.
+    (product,) = ops.multi_mm([x[None]], [x[:, None]])
+    assert_rounded_once(product[0], exact, MAX_RUN_DEPTH * 2**-24 * exact)
 
 
 def test_float32_is_true_with_tf32_switched_on(device):
