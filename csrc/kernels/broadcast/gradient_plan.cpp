@@ -173,11 +173,16 @@ class SweepPlanner {
     const int64_t strips = sweep_.column_tiles * elements(batch_);
 
     int64_t chunk = kMinGradientChunk;
-    sweep_.row_teams = 1;
+    // The teams of a warp then read adjacent rows, which matters where those are short.
+    sweep_.interleaves = rows_.size() == 1;
+    sweep_.row_teams =
+        sweep_.column_tiles > 1
+            ? 1
+            : at_most(power_of_two_above(ceil_div(sweep_.rows, chunk)), kWarpSize / sweep_.lanes);
     if (folds_columns_) {
       const int64_t wave = int64_t{limits_.sm_count} * kGradientBlocksPerSm * kBlockThreads;
       chunk = std::clamp<int64_t>(sweep_.rows * strips * sweep_.lanes / (wave * kGradientWaves),
-                                  kMinGradientChunk, kMaxGradientChunk);
+                                  kMinGradientChunk / 2, kMaxGradientChunk);
       sweep_.row_teams =
           at_most(power_of_two_above(ceil_div(sweep_.rows, chunk)), kBlockThreads / sweep_.lanes);
       const int64_t split_bytes = columns_.size * elements(batch_) * size_of(problem_.arithmetic);
@@ -221,6 +226,8 @@ class SweepPlanner {
           std::min(access(slot), sweep_.has_quads ? Access::kQuads : Access::kSplat);
       if (!sweep_.has_quads && columns_.strides[slot] != 0) sweep_.access[slot] = Access::kGather;
       sweep_.column_strides[slot] = columns_.strides[slot];
+      sweep_.step_strides[slot] =
+          rows_.empty() ? 0 : rows_[0].strides[slot] * (sweep_.interleaves ? sweep_.row_teams : 1);
     }
     sweep_.plain_dtype = plain_dtype();
     sweep_.row_layout = joint_layout(rows_);

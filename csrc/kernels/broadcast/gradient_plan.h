@@ -26,6 +26,7 @@ struct Sweep {
   int lanes;      // a power of two
   int row_teams;  // a power of two
   int chunk;
+  bool interleaves;  // those teams take the rows of a split in turn, and not a range each
 
   bool has_quads;  // a lane's columns are adjacent; otherwise they lie `lanes` apart
   // Set for the usual sweep: no weight, one dim of rows, and one dtype and adjacent columns in all
@@ -40,6 +41,7 @@ struct Sweep {
   Operand operands[kSlots];
   Access access[kSlots];
   int64_t column_strides[kSlots];
+  int64_t step_strides[kSlots];  // between a thread's rows
   Fold folds[kGradients];
   int64_t partial_strides[kGradients];  // between column tiles or splits, whichever it folds
   JointLayout row_layout;

@@ -16,16 +16,19 @@ __device__ inline uint64_t quotient(uint64_t index, const IndexMap::Extent& dim)
 
 template <typename Index>
 __device__ __forceinline__ int64_t offset_of(const IndexMap& map, Index index) {
-  if (map.rank == 1) return index * map.dims[0].stride;
   const auto peel = [&](const IndexMap::Extent& dim) {
     const Index inner = index;
     index = quotient(index, dim);
     return (inner - index * static_cast<Index>(dim.size)) * dim.stride;
   };
-  int64_t offset = peel(map.dims[0]);
-  if (map.rank == 2) return offset + index * map.dims[1].stride;
+  if (map.rank == 1) return index * map.dims[0].stride;
+  if (sizeof(Index) == sizeof(uint32_t) && map.rank == 2) {
+    const int64_t offset = peel(map.dims[0]);
+    return offset + index * map.dims[1].stride;
+  }
+  int64_t offset = 0;
 #pragma unroll 1
-  for (int dim = 1; dim < map.rank - 1; ++dim) offset += peel(map.dims[dim]);
+  for (int dim = 0; dim < map.rank - 1; ++dim) offset += peel(map.dims[dim]);
   return offset + index * map.dims[map.rank - 1].stride;
 }
 

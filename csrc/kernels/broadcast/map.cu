@@ -76,10 +76,18 @@ __global__ void __launch_bounds__(kBlockThreads, kPlainMapBlocksPerSm)
   lhs.convert(plan.lhs.operand, plan.lhs.access, values);
   rhs.convert(plan.rhs.operand, plan.rhs.access, others);
   apply_to(values, others, plan.op);
-  write_quads<Known>(
-      plan.out.operand, Access::kQuads,
-      [&](int quad, int) { return int64_t{first} + quad * kQuadSpacing; },
-      [&](int quad) { return first + quad * kQuadSpacing < size; }, values);
+#pragma unroll
+  for (int quad = 0; quad < kQuadsInFlight; ++quad) {
+    const uint32_t index = first + quad * kQuadSpacing;
+    Vector<Known, kQuad> rounded;
+#pragma unroll
+    for (int i = 0; i < kQuad; ++i) rounded[i] = narrow<Known>(values[quad * kQuad + i]);
+    // A streaming store leaves the L2 to the operand that is read again.
+    using Unit = Word<sizeof(rounded)>;
+    Unit word;
+    memcpy(&word, &rounded, sizeof(word));
+    if (index < size) __stcs(static_cast<Unit*>(plan.out.operand.data) + index / kQuad, word);
+  }
 }
 
 auto kernel_for(const MapPlan& plan) {

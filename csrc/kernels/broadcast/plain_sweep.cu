@@ -55,15 +55,15 @@ __global__ void __launch_bounds__(kBlockThreads, kGradientBlocksPerSm)
     const int column = i * kVector;
     distances[i] = column < thread.columns ? thread.distance(column / kQuad, column % kQuad) : 0;
   }
-  const auto offset_at = [&](int slot, int row) {
-    return thread.offsets[slot] + (thread.first_row + row) * thread.row_stride(slot);
+  const auto start_in = [&](int slot) {
+    return thread.offsets[slot] + thread.first_row * sweep.row_layout.dims[0].strides[slot];
   };
   const auto is_splat = [&](Slot slot) { return sweep.column_strides[slot] == 0; };
   const Element* next[] = {
-      static_cast<const Element*>(sweep.operands[kLhs].data) + offset_at(kLhs, 0),
-      static_cast<const Element*>(sweep.operands[kRhs].data) + offset_at(kRhs, 0),
-      static_cast<const Element*>(sweep.operands[kGrad].data) + offset_at(kGrad, 0)};
-  int64_t targets[] = {offset_at(kLhsGrad, 0), offset_at(kRhsGrad, 0)};
+      static_cast<const Element*>(sweep.operands[kLhs].data) + start_in(kLhs),
+      static_cast<const Element*>(sweep.operands[kRhs].data) + start_in(kRhs),
+      static_cast<const Element*>(sweep.operands[kGrad].data) + start_in(kGrad)};
+  int64_t targets[] = {start_in(kLhsGrad), start_in(kRhsGrad)};
   wait_for_previous_kernel();
 
   Values<float> column_sums[2] = {};
@@ -73,7 +73,16 @@ __global__ void __launch_bounds__(kBlockThreads, kGradientBlocksPerSm)
     const auto fetch = [&](Slot slot, const Element*& first) {
       const RowPair<Element, kVector> pair(first, left > 1 ? thread.row_stride(slot) : 0,
                                            is_splat(slot), distances);
-      if (left > kRows) first += kRows * thread.row_stride(slot);
+      if (left <= kRows) return pair;
+      first += kRows * thread.row_stride(slot);
+      if (!is_splat(slot) && thread.row_stride(slot) != 0) {
+#pragma unroll
+        for (int i = 0; i < kRows * kGradientQuads; ++i) {
+          const int64_t to_row =
+              i >= kGradientQuads && left > kRows + 1 ? thread.row_stride(slot) : 0;
+          prefetch_to_l2(first + to_row + distances[i % kGradientQuads * kQuad / kVector]);
+        }
+      }
       return pair;
     };
     const auto lhs = fetch(kLhs, next[0]);

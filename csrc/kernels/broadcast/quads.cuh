@@ -48,6 +48,11 @@ __device__ int element_bytes(Dtype dtype) {
   return bytes;
 }
 
+// Keeps data in flight without the registers to hold it.
+__device__ inline void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 // Quads as they were loaded. Converting them is a step of its own, which would wait for the loads,
 // so that those of several operands can be in flight together.
 template <typename T, int kQuads, typename Known = void>
@@ -138,11 +143,11 @@ class Fetched {
   Bits bits_[kCount] = {};
 };
 
-template <typename Known = void, typename T, int kCount, typename Place, typename Count>
+template <typename T, int kCount, typename Place, typename Count>
 __device__ __forceinline__ void write_quads(const Operand& operand, Access access,
                                             const Place& place, const Count& count,
                                             const T (&values)[kCount]) {
-  dispatch_element<T, Known>(operand.dtype, [&]<typename Element>() {
+  dispatch_element<T>(operand.dtype, [&]<typename Element>() {
     auto* data = static_cast<Element*>(operand.data);
     __builtin_assume(__isGlobal(data));
 #pragma unroll

@@ -12,17 +12,10 @@
 
 namespace gpuops::broadcast {
 
-// `place_in(source)` gives the places of that operand's quads.
-template <typename Known, bool kMayPair, typename T, typename PlaceIn, typename Count>
+// `fetch(source)` starts the loads of one operand.
+template <typename T, typename Fetch>
 __device__ __forceinline__ void read_terms(const Streams& streams, bool has_part,
-                                           const PlaceIn& place_in, const Count& count,
-                                           T (&terms)[kValuesInFlight]) {
-  const auto fetch = [&](const Source& source) {
-    Fetched<T, kQuadsInFlight, Known> fetched;
-    fetched.template fetch<kMayPair>(source.operand, access_for(source.access, has_part),
-                                     place_in(source), count);
-    return fetched;
-  };
+                                           const Fetch& fetch, T (&terms)[kValuesInFlight]) {
   const auto convert = [&](const Source& source, const auto& fetched, auto& values) {
     fetched.convert(source.operand, access_for(source.access, has_part), values);
   };
@@ -57,17 +50,29 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(typename R::Value) == 4 
 
   const auto reduce_batch = [&](int start) {
     const int left = min(length - start, kValuesInFlight);
-    const auto place_in = [&](const Source& source) {
+    const bool has_part = left % (2 * kQuad) != 0;
+    const auto fetch = [&](const Source& source) {
       int64_t row = &source == &streams.lhs ? lhs_row : rhs_row;
       if (&source == &streams.weight) row = offset_of<uint64_t>(source.kept, output);
-      return [&, row](int quad, int i) {
-        return row + offset_of<uint64_t>(source.reduced, begin + start + quad * kQuad + i);
-      };
+      Fetched<typename R::Value, kQuadsInFlight, Known> fetched;
+      const bool is_one_run = source.reduced.rank == 1 && source.access >= Access::kQuads;
+      if (!std::is_void_v<Known> && is_one_run && left == kValuesInFlight) {
+        fetched.template fetch</*kMayPair=*/true>(
+            source.operand, source.access,
+            [first = row + begin + start](int quad, int) { return first + quad * kQuad; },
+            [](int) { return kQuad; });
+      } else {
+        fetched.template fetch</*kMayPair=*/true>(
+            source.operand, access_for(source.access, has_part),
+            [&](int quad, int i) {
+              return row + offset_of<uint64_t>(source.reduced, begin + start + quad * kQuad + i);
+            },
+            [&](int quad) { return left - quad * kQuad; });
+      }
+      return fetched;
     };
     typename R::Value terms[kValuesInFlight];
-    read_terms<Known, /*kMayPair=*/true>(
-        streams, left % (2 * kQuad) != 0, place_in, [&](int quad) { return left - quad * kQuad; },
-        terms);
+    read_terms(streams, has_part, fetch, terms);
     return reduce::reduce_values<typename R::Leaf>(terms, map, start, left);
   };
   const auto stack = reduce::stack_of_warp<typename R::State, kBlockThreads>();
@@ -99,16 +104,25 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
   if (split >= streams.splits) return;
 
   const auto reduce_rows = [&](int start) {
-    const auto place_in = [&](const Source& source) {
-      return [&, column = offset_of<uint64_t>(source.kept, first)](int row, int i) {
-        return (i == 0 ? column : offset_of<uint64_t>(source.kept, first + i)) +
-               offset_of<uint64_t>(source.reduced, begin + start + row);
-      };
+    const auto fetch = [&](const Source& source) {
+      const Access access = access_for(source.access, outputs < kQuad);
+      int64_t columns[kQuad] = {offset_of<uint64_t>(source.kept, first)};
+      int64_t rows[kQuadsInFlight];
+      if (access == Access::kGather) {
+#pragma unroll
+        for (int i = 1; i < kQuad; ++i) columns[i] = offset_of<uint64_t>(source.kept, first + i);
+      }
+#pragma unroll
+      for (int i = 0; i < kQuadsInFlight; ++i)
+        rows[i] = offset_of<uint64_t>(source.reduced, begin + start + i);
+      Fetched<typename R::Value, kQuadsInFlight, Known> fetched;
+      fetched.fetch(
+          source.operand, access, [&](int row, int i) { return rows[row] + columns[i]; },
+          [&](int row) { return start + row < length ? outputs : 0; });
+      return fetched;
     };
     typename R::Value terms[kValuesInFlight];
-    read_terms<Known, /*kMayPair=*/false>(
-        streams, outputs < kQuad, place_in,
-        [&](int row) { return start + row < length ? outputs : 0; }, terms);
+    read_terms(streams, outputs < kQuad, fetch, terms);
     map.apply(terms);
     return reduce::subtree<Leaf, kQuadsInFlight>(length - start, [&](int row) {
       return Leaf::each([&](int i) { return R::Leaf::lift(terms[row * kQuad + i], start + row); });

@@ -60,6 +60,7 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 2 : 1)
   thread.move(sweep.row_layout, thread.first_row, 1);
   const int64_t run = sweep.row_layout.dims[0].size;
   int64_t runs_before = thread.first_row;
+  // With one dim of rows this is never used up.
   int64_t run_left = run - take_coordinate(runs_before, run);
   wait_for_previous_kernel();
 

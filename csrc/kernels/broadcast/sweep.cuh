@@ -36,8 +36,10 @@ class SweepThread {
     columns = (left + column_step_ - 1) >> (__ffs(column_step_) - 1);
     if (sweep.has_quads) columns = min(columns, kQuad) + (left > sweep.lanes * kQuad ? kQuad : 0);
 
-    first_row = (split * sweep.row_teams + row_team_) * sweep.chunk;
-    rows = is_present ? max(min(sweep.rows - first_row, int64_t{sweep.chunk}), int64_t{0}) : 0;
+    first_row = split * sweep.row_teams * sweep.chunk +
+                int64_t{row_team_} * (sweep.interleaves ? 1 : sweep.chunk);
+    const int64_t to_end = (sweep.rows - first_row + row_step() - 1) >> (__ffs(row_step()) - 1);
+    rows = is_present ? max(min(to_end, int64_t{sweep.chunk}), int64_t{0}) : 0;
     if (rows == 0) first_row = 0;
 
 #pragma unroll
@@ -57,7 +59,7 @@ class SweepThread {
     });
   }
 
-  __device__ int64_t row_stride(int slot) const { return sweep_.row_layout.dims[0].strides[slot]; }
+  __device__ int64_t row_stride(int slot) const { return sweep_.step_strides[slot]; }
 
   // How far the thread's column lies from its first.
   __device__ int distance(int quad, int i) const {
@@ -110,6 +112,8 @@ class SweepThread {
 
  private:
   __device__ int lane() const { return threadIdx.x & (sweep_.lanes - 1); }
+
+  __device__ int row_step() const { return sweep_.interleaves ? sweep_.row_teams : 1; }
 
   const Sweep& sweep_;
   int column_step_;

@@ -47,6 +47,17 @@ class StagedPanel {
     return fetched;
   }
 
+  // A thread asks for 32 elements, which if they are adjacent are a cache line or half of one.
+  __device__ void prefetch(int64_t corner, int width, int depth) const {
+    constexpr int kParts = ceil_div(kWidth, kWarpSize);
+    const int element = is_along_depth() ? threadIdx.x : threadIdx.x % kParts * kWarpSize;
+    const int line = is_along_depth() ? 0 : threadIdx.x / kParts;
+    if (element >= width || line >= min(depth, kTileDepth)) return;
+    const int64_t offset = corner + element * panel_.width_stride + line * panel_.depth_stride;
+    prefetch_to_l2(static_cast<const char*>(panel_.operand.data) +
+                   offset * element_bytes<float, void>(panel_.operand.dtype));
+  }
+
   __device__ __forceinline__ void store(const auto& fetched) const {
     float values[Loads::kCount];
     fetched.convert(panel_.operand, Access::kGather, values);

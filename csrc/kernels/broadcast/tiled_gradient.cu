@@ -50,6 +50,10 @@ __global__ void __launch_bounds__(kBlockThreads, kIsNarrow ? 3 : kTileBlocksPerS
     const auto of_grads = fetch_rows(grads, tiles.row_panel, grad_corner);
     const auto of_others =
         others.fetch(other_corner + start * tiles.column_panel.depth_stride, tile.columns, count);
+    const int next = start + kTileDepth;
+    grads.prefetch(grad_corner + next * tiles.row_panel.depth_stride, tile.rows, tile.depth - next);
+    if (share != Share::kWhole)
+      results.prefetch(result_corner + start * args.result.depth_stride, tile.rows, count);
     if (start > 0) __syncthreads();
     grads.store(of_grads);
     others.store(of_others);
@@ -59,7 +63,7 @@ __global__ void __launch_bounds__(kBlockThreads, kIsNarrow ? 3 : kTileBlocksPerS
     typename All::State run = {};
     dispatch_commuting(tiles.op, [&]<Op kOp>() {
       dispatch_share(share, [&]<Share kShare>() {
-#pragma unroll 4
+#pragma unroll 8
         for (int line = 0; line < count; ++line) {
           const auto grad = grads.read(line, tile.team());
           const auto result = kShare == Share::kWhole ? grad : results.read(line, tile.team());

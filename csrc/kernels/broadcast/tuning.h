@@ -40,9 +40,9 @@ inline constexpr int kGradientColumns = kQuad * kGradientQuads;
 inline constexpr int kMinGradientLanes = 4;
 inline constexpr int kGradientBlocksPerSm = 2;
 // Rows for each thread. The error of a column's sum grows with the longest.
-inline constexpr int kMinGradientChunk = 8;
-inline constexpr int kMaxGradientChunk = 64;
-inline constexpr int kGradientWaves = 4;
+inline constexpr int kMinGradientChunk = 16;
+inline constexpr int kMaxGradientChunk = 32;
+inline constexpr int kGradientWaves = 2;
 
 // ---- Tiles
 

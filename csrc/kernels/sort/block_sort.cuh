@@ -44,7 +44,6 @@ class BlockSorter {
     __syncthreads();
     write_keys();
     if constexpr (!kIsBare<Item>) {
-      if (args_.views[kIndices].data) write_indices();
       if (args_.views[kValues].data) move_values();
     }
   }
@@ -127,15 +126,17 @@ class BlockSorter {
     if constexpr (kIsBare<Item>) {
       share_run();
     } else {
-      uint64_t nans = 0;
+      bool has_nan = false;
 #pragma unroll
       for (int i = 0; i < kRun; ++i) {
         const Item item = run_[i];
         own_[i] = with_bits(order_.bits_of(item.key(), item.tag() & 1), item.tag() >> 1);
-        if (order_.is_nan(item.key())) nans |= uint64_t{1} << i;
+        has_nan |= order_.is_nan(item.key());
       }
-      for (int i = 0; nans != 0 && member_ * kRun + i < tile_.length; ++i, nans >>= 1) {
-        if (!(nans & 1)) continue;
+      if (!has_nan) return;
+#pragma unroll 1
+      for (int i = 0; i < min(tile_.length - member_ * kRun, kRun); ++i) {
+        if (!order_.is_nan(order_.rank_of(bits_in(own_[i])))) continue;
         const uint32_t position = own_[i].tag();
         const int64_t offset = tile_.offset(kSourceKeys, slice_, position);
         dispatch_key([&]<typename T>() {
@@ -146,21 +147,22 @@ class BlockSorter {
   }
 
   __device__ __forceinline__ void write_keys() const {
-    dispatch_key([&]<typename T>() {
-      tile_.walk<kRun, kStoresInFlight>(kKeys, [&](int, Cell cell, const auto& offset_in) {
-        elements_of<T>(args_.views[kKeys])[offset_in(kKeys)] = bits_in(items_[cell.place]);
-      });
-    });
-  }
-
-  __device__ __forceinline__ void write_indices() const {
     const View& indices = args_.views[kIndices];
-    dispatch_size<2, 8>(indices.element_bytes, [&]<typename T>() {
-      tile_.walk<kRun, kStoresInFlight>(kIndices, [&](int, Cell cell, const auto& offset_in) {
-        elements_of<T>(indices)[offset_in(kIndices)] =
-            tile_.first_position + items_[cell.place].tag();
+    const auto write_with = [&]<typename Index>() {
+      dispatch_key([&]<typename T>() {
+        tile_.walk<kRun, kStoresInFlight>(kKeys, [&](int, Cell cell, const auto& offset_in) {
+          const Item item = items_[cell.place];
+          elements_of<T>(args_.views[kKeys])[offset_in(kKeys)] = bits_in(item);
+          if constexpr (!std::is_void_v<Index>) {
+            elements_of<Index>(indices)[offset_in(kIndices)] = tile_.first_position + item.tag();
+          }
+        });
       });
-    });
+    };
+    if constexpr (!kIsBare<Item>) {
+      if (indices.data) return dispatch_size<2, 8>(indices.element_bytes, write_with);
+    }
+    write_with.template operator()<void>();
   }
 
   // The block reads a word of every value before it writes any, as they may be sorted in place.

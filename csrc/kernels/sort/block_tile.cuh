@@ -74,8 +74,8 @@ class BlockTile {
 #pragma unroll kUnroll
       for (int i = 0; i < kRun; ++i) {
         const int cell = i * blockDim.x + thread;
+        if (cell >= slices * length) break;
         const int slice = args_.by_tile.quotient(cell);
-        if (cell >= slices * length) continue;
         visit(i, Cell{slice, cell - slice * plan.tile, cell + slice * (plan.pitch - plan.tile)},
               [&](Slot) { return first + cell; });
       }

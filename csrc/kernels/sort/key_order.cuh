@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/common/dtype.h"
 
@@ -28,15 +29,15 @@ class KeyOrder {
 
   __device__ uint32_t sign_of(Word bits) const { return (bits << shift_) >= kSign; }
 
-  // A rank and a sign give back any key but a NaN.
+  // A rank and a sign give back any key but a NaN, for which they give some NaN.
   __device__ Word bits_of(Word rank, uint32_t sign) const {
     Word value = rank ^ flip_;
-    if (nan_) value = sign ? -value | kSign : value;
+    if (nan_) value = abs(static_cast<std::make_signed_t<Word>>(value)) + sign * kSign;
     return value >> shift_;
   }
 
   __device__ bool is_nan(Word rank) const { return nan_ && (rank ^ flip_) == nan_; }
-  __device__ bool is_float() const { return nan_; }
+
   __device__ int shift() const { return shift_; }
 
  private:

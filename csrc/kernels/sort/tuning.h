@@ -34,8 +34,8 @@ inline constexpr int kStoresInFlight = 4;
 // Small blocks wait less at their barriers. They grow up to here only to fill their last warp.
 inline constexpr int kMinRowThreads = 128;
 inline constexpr int kMaxRowThreads = 256;
-// A tile of columns covers a cache line of each row, where that fits.
-inline constexpr int kColumnTileBytes = 128;
+// A tile of columns covers two cache lines of each row, where that fits.
+inline constexpr int kColumnTileBytes = 256;
 
 // Instructions for each slot of a run: moving it in and out, each level of the sorting network, and
 // each merge. A merge also starts with a search.
