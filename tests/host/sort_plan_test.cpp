@@ -92,8 +92,8 @@ void expect_sound_workspace(const Plan& plan) {
   }
   EXPECT(plan.scratch_offset >= end);
   EXPECT(plan.workspace_bytes >= plan.scratch_offset + plan.scratch_bytes);
-  // The indices are the values of a plain sort.
-  const int64_t value_bytes = keys * plan.views[kIndices].element_bytes;
+  // Only CUB's scratch draws on the allowance for the values, and it fits the smallest ones.
+  const int64_t value_bytes = plan.strategy == Strategy::kRadix ? keys : 0;
   EXPECT(plan.workspace_bytes <= key_bytes + value_bytes + arrays * 4 * keys + 16'000'000);
 }
 

@@ -132,7 +132,8 @@ void reserve_workspace(Plan& plan) {
     plan.positions_offsets[0] = workspace.reserve(items * kPositionBytes);
     plan.positions_offsets[1] = workspace.reserve(plan.merges == 1 ? 0 : items * kPositionBytes);
   }
-  // CUB asks for under half a byte a key, and refuses to run if it ever needs more than this.
+  // CUB asks for 1 KiB a tile, and its smallest tile has 2,112 keys (of 8 bytes, on sm_100). It
+  // refuses to run if it ever needs more than this.
   plan.scratch_bytes = is_radix ? items / 2 + (1 << 20) : 0;
   plan.scratch_offset = workspace.reserve(plan.scratch_bytes);
   plan.workspace_bytes = workspace.bytes();
