@@ -5,6 +5,8 @@
 //
 //   variable_list formula(const Upstream& upstream, const at::Tensor& saved, bool option);
 //   record_backward<formula>("SomeBackward", {input}, {output}, saved, option);
+//
+// A saved list of tensors holds inputs only, all of them defined.
 #pragma once
 
 #include <ATen/core/LegacyTypeDispatch.h>
@@ -15,6 +17,7 @@
 
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "ops/common/node_compatibility.h"
 
@@ -49,6 +52,9 @@ class BackwardNode final : public Base {
     const std::lock_guard lock(this->mutex_);
     for_each_slot(saved_, [](auto& slot) {
       if constexpr (kIsTensor<decltype(slot)>) slot.variable.reset_data();
+      if constexpr (kIsList<decltype(slot)>) {
+        for (auto& variable : slot) variable.reset_data();
+      }
     });
   }
 
@@ -58,6 +64,8 @@ class BackwardNode final : public Base {
     for_each_slot(saved_, [&](const auto& slot) {
       if constexpr (kIsTensor<decltype(slot)>) {
         args.collect(slot.variable, slot.is_output);
+      } else if constexpr (kIsList<decltype(slot)>) {
+        args.collect(slot, /*is_output=*/false);
       } else {
         args.collect(slot);
       }
@@ -93,8 +101,14 @@ class BackwardNode final : public Base {
   };
   template <typename T>
   static constexpr bool kIsTensor = std::is_same_v<std::decay_t<T>, SavedTensor>;
-  using Slots =
-      std::tuple<std::conditional_t<std::is_same_v<Saved, at::Tensor>, SavedTensor, Saved>...>;
+  using SavedList = std::vector<torch::autograd::SavedVariable>;
+  template <typename T>
+  static constexpr bool kIsList = std::is_same_v<std::decay_t<T>, SavedList>;
+  template <typename T>
+  using Slot =
+      std::conditional_t<std::is_same_v<T, at::Tensor>, SavedTensor,
+                         std::conditional_t<std::is_same_v<T, variable_list>, SavedList, T>>;
+  using Slots = std::tuple<Slot<Saved>...>;
 
   static variable_list run(const Upstream& upstream, const std::tuple<Saved...>& saved) {
     if (std::ranges::none_of(upstream.grads, &at::Tensor::defined)) {
@@ -121,6 +135,11 @@ class BackwardNode final : public Base {
     if constexpr (std::is_same_v<T, at::Tensor>) {
       const bool is_output = value.defined() && value.grad_fn().get() == this;
       return SavedTensor{{value, is_output}, is_output};
+    } else if constexpr (std::is_same_v<T, variable_list>) {
+      SavedList list;
+      list.reserve(value.size());
+      for (const at::Tensor& input : value) list.emplace_back(input, /*is_output=*/false);
+      return list;
     } else {
       return value;
     }
@@ -130,6 +149,11 @@ class BackwardNode final : public Base {
     const auto unpack = [&](const auto& slot) {
       if constexpr (kIsTensor<decltype(slot)>) {
         return slot.variable.unpack(slot.is_output ? this->getptr() : nullptr);
+      } else if constexpr (kIsList<decltype(slot)>) {
+        variable_list list;
+        list.reserve(slot.size());
+        for (const auto& variable : slot) list.push_back(variable.unpack());
+        return list;
       } else {
         return slot;
       }
