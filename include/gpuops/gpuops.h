@@ -9,6 +9,7 @@
 #include <optional>
 #include <string_view>
 #include <tuple>
+#include <vector>
 
 // The CMake package defines these. They catch another torch that is earlier on the include path.
 #if defined(GPUOPS_TORCH_MAJOR) && \
@@ -157,6 +158,22 @@ std::tuple<at::Tensor, at::Tensor> sort_by_key(const at::Tensor& keys, const at:
 
 void sort_by_key_(const at::Tensor& keys, const at::Tensor& values, at::IntArrayRef dim = -1,
                   bool descending = false);
+
+// Aggregates: docs/aggregates.md.
+
+at::Tensor multi_dot(at::TensorList xs, at::TensorList ys);
+
+void multi_axpy_(at::TensorList ys, at::TensorList xs, const at::Tensor& alpha);
+
+std::vector<at::Tensor> multi_mm(at::TensorList lhs, at::TensorList rhs);
+
+// Word2vec: docs/word2vec.md.
+
+// Returns the summed loss.
+at::Tensor word2vec_step_(const at::Tensor& w_in, const at::Tensor& w_out, const at::Tensor& inputs,
+                          const at::Tensor& input_offsets, const at::Tensor& targets,
+                          const at::Tensor& labels, const at::Tensor& target_offsets,
+                          const at::Tensor& lr, bool update_out = true);
 
 }  // namespace gpuops::ops
 

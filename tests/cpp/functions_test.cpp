@@ -9,8 +9,10 @@
 #include <gpuops/gpuops.h>
 
 #include <iostream>
+#include <numbers>
 #include <source_location>
 #include <string>
+#include <vector>
 
 namespace {
 
@@ -115,6 +117,36 @@ void test_sorts() {
   expect_close(keys, sorted.flip(-1));
 }
 
+void test_aggregates() {
+  const at::Tensor x = matrix();
+  const at::Tensor y = matrix().cos();
+  const at::Tensor dots = ops::multi_dot({x, y[0]}, {y, y[1]});
+  expect_close(dots[0], (x * y).sum());
+  expect_close(dots[1], y[0].dot(y[1]));
+
+  const std::vector<at::Tensor> products = ops::multi_mm({x, x.t()}, {y.t(), y});
+  expect_close(products.at(0), x.mm(y.t()));
+  expect_close(products.at(1), x.t().mm(y));
+
+  const std::vector<at::Tensor> sums{matrix(), matrix()};
+  ops::multi_axpy_(sums, {x, y}, at::arange(2, 4, at::kDouble));
+  expect_close(sums[0], 3 * x);
+  expect_close(sums[1], x + 3 * y);
+}
+
+// Against zero outputs the score is 0, so a positive target moves by half the rate.
+void test_word2vec() {
+  const at::Tensor w_in = matrix().to(at::kFloat);
+  const at::Tensor w_out = at::zeros({4, 3});
+  const at::Tensor ids = at::arange(1, 2);
+  const at::Tensor offsets = at::arange(2);
+  const at::Tensor one = at::ones({});
+  const at::Tensor loss =
+      ops::word2vec_step_(w_in, w_out, ids, offsets, ids, at::ones({1}), offsets, one);
+  expect_close(loss, one * std::numbers::ln2);
+  expect_close(w_out[1], w_in[1] / 2);
+}
+
 void test_autograd() {
   const at::Tensor weight = matrix().requires_grad_();
   ops::sum(ops::embedding(weight, at::arange(4), /*padding_idx=*/0)).backward();
@@ -147,6 +179,8 @@ int main() try {
   test_reductions();
   test_broadcasts();
   test_sorts();
+  test_aggregates();
+  test_word2vec();
   test_autograd();
   test_cpu_only_build_refuses_cuda();
   return 0;

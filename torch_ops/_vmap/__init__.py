@@ -1,9 +1,10 @@
 """torch.vmap rules, one module a family."""
 
-from torch_ops._vmap import bags, broadcast, embedding, reduce, sort
+from torch_ops._vmap import aggregates, bags, broadcast, embedding, reduce, sort
 
 
 def register() -> None:
+    aggregates.register()
     bags.register()
     broadcast.register()
     embedding.register()

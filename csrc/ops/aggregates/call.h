@@ -1,0 +1,39 @@
+// The arguments of the aggregates' calls.
+#pragma once
+
+#include <ATen/core/IListRef.h>
+#include <ATen/core/Tensor.h>
+
+#include <vector>
+
+namespace gpuops::aggregates {
+
+// Unlike a TensorList, this takes Python's list without copying its tensors.
+using ListArgument = const at::ITensorListRef&;
+
+// A list argument with random access. It borrows the tensors.
+class Tensors {
+ public:
+  explicit Tensors(ListArgument list) : items_(list.materialize()) {}
+
+  [[nodiscard]] size_t size() const { return items_.size(); }
+  [[nodiscard]] bool empty() const { return items_.empty(); }
+  const at::Tensor& operator[](size_t position) const { return items_[position]; }
+
+ private:
+  at::MaterializedITensorListRef items_;
+};
+
+struct Word2vecCall {
+  at::Tensor w_in;
+  at::Tensor w_out;
+  at::Tensor inputs;
+  at::Tensor input_offsets;
+  at::Tensor targets;
+  at::Tensor labels;
+  at::Tensor target_offsets;
+  at::Tensor lr;
+  bool update_out;
+};
+
+}  // namespace gpuops::aggregates

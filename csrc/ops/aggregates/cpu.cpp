@@ -1,0 +1,60 @@
+#include <ATen/Context.h>
+#include <ATen/OpMathType.h>
+#include <ATen/ops/empty.h>
+
+#include "ops/aggregates/backend.h"
+#include "ops/aggregates/cpu_word2vec.h"
+#include "ops/aggregates/word2vec_step.h"
+
+namespace gpuops::aggregates {
+namespace {
+
+at::Tensor widened(const at::Tensor& tensor) {
+  return tensor.to(at::toOpMathType(tensor.scalar_type()));
+}
+
+// torch.set_float32_matmul_precision lets oneDNN narrow float32 factors, and no guard stops it.
+bool narrows_float32() {
+  const at::Float32Precision precision =
+      at::globalContext().float32Precision(at::Float32Backend::MKLDNN, at::Float32Op::MATMUL);
+  return precision == at::Float32Precision::TF32 || precision == at::Float32Precision::BF16;
+}
+
+struct CpuBackend {
+  // ATen's sum is a tree, which its dot is not.
+  static at::Tensor dot(const Tensors& xs, const Tensors& ys) {
+    at::Tensor out = at::empty({static_cast<int64_t>(xs.size())}, xs[0].options());
+    for (int64_t i = 0; i < out.size(0); ++i) out[i].copy_(widened(xs[i]).mul(ys[i]).sum());
+    return out;
+  }
+
+  static void axpy(const Tensors& ys, const Tensors& xs, const at::Tensor& alpha) {
+    const auto count = static_cast<int64_t>(ys.size());
+    const at::Tensor alphas = alpha.expand({count});
+    for (int64_t i = 0; i < count; ++i) {
+      const at::Tensor sum = widened(ys[i]);
+      sum.add_(xs[i], alphas[i].to(sum.scalar_type()).item());
+      if (!sum.is_same(ys[i])) ys[i].copy_(sum);
+    }
+  }
+
+  static std::vector<at::Tensor> mm(const Tensors& lhs, const Tensors& rhs) {
+    const at::ScalarType narrowest = narrows_float32() ? at::kDouble : at::kFloat;
+    std::vector<at::Tensor> outs(lhs.size());
+    for (size_t i = 0; i < outs.size(); ++i) {
+      const at::ScalarType wide = c10::promoteTypes(lhs[i].scalar_type(), narrowest);
+      outs[i] = lhs[i].to(wide).mm(rhs[i].to(wide)).to(lhs[i].scalar_type());
+    }
+    return outs;
+  }
+
+  static at::Tensor word2vec(const Word2vecCall& call) {
+    return run_word2vec_step(call, word2vec_on_cpu);
+  }
+};
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(gpuops, CPU, m) { Operators<CpuBackend>::register_in(m); }
+
+}  // namespace gpuops::aggregates

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/aggregates/word2vec_plan.h"
+
+namespace gpuops::aggregates {
+
+// Raises before any write if an offset is bad, or an id that would be used.
+void word2vec_on_cpu(const Word2vecArgs& args);
+
+}  // namespace gpuops::aggregates

@@ -1,0 +1,163 @@
+#include <ATen/Context.h>
+#include <ATen/cuda/EmptyTensor.h>
+#include <ATen/ops/mm.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "kernels/aggregates/launch.h"
+#include "ops/aggregates/backend.h"
+#include "ops/aggregates/pairs.h"
+#include "ops/aggregates/word2vec_step.h"
+#include "ops/common/cuda_call.h"
+#include "ops/common/views.h"
+
+namespace gpuops::aggregates {
+namespace {
+
+// A launch takes items of one dtype.
+template <typename Group>
+class ByDtype {
+ public:
+  static constexpr std::array kDtypes{Dtype::kFloat16, Dtype::kBFloat16, Dtype::kFloat32,
+                                      Dtype::kFloat64};
+
+  Group& operator[](Dtype dtype) { return groups_[static_cast<size_t>(dtype)]; }
+
+ private:
+  std::array<Group, kDtypes.size()> groups_{};
+};
+
+// Stands in for a pair with too many dims. It must live until the launch.
+struct PackedPair {
+  at::Tensor x;
+  at::Tensor y;
+  size_t position;
+};
+
+PackedPair add_packed(Pairs& pairs, const at::Tensor& x, const at::Tensor& y, size_t position) {
+  PackedPair packed{x.contiguous(), y.contiguous(), position};
+  add_pair(pairs, packed.x, packed.y, const_cast<void*>(packed.y.const_data_ptr()), position);
+  return packed;
+}
+
+// at::empty would go through the dispatcher again, for each item.
+at::Tensor empty_result(at::IntArrayRef shape, const at::Tensor& source) {
+  return at::detail::empty_cuda(shape, source.scalar_type(), source.device(), std::nullopt);
+}
+
+Product product_of(const at::Tensor& lhs, const at::Tensor& rhs, const at::Tensor& out) {
+  return {.lhs = {lhs.const_data_ptr(), lhs.strides()[0], lhs.strides()[1]},
+          .rhs = {rhs.const_data_ptr(), rhs.strides()[1], rhs.strides()[0]},
+          .out = out.mutable_data_ptr(),
+          .rows = lhs.sizes()[0],
+          .columns = rhs.sizes()[1],
+          .depth = lhs.sizes()[1]};
+}
+
+// cuBLAS counts in 32 bits, and two of PyTorch's settings narrow its arithmetic past any guard.
+bool suits_cublas(const Product& product, Dtype dtype) {
+  if (std::max({product.rows, product.columns, product.depth, product.lhs.width_stride,
+                product.lhs.depth_stride, product.rhs.width_stride, product.rhs.depth_stride}) >
+      INT32_MAX) {
+    return false;
+  }
+  at::Context& settings = at::globalContext();
+  if (dtype == Dtype::kFloat16) return !settings.allowFP16AccumulationCuBLAS();
+  return dtype != Dtype::kFloat32 || settings.blasPreferredBackend() != at::BlasBackend::Cublaslt ||
+         settings.float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) !=
+             at::Float32Precision::TF32;
+}
+
+void multiply_by_cublas(const at::Tensor& lhs, const at::Tensor& rhs, at::Tensor& out) {
+  const at::NoTF32Guard true_float32;
+  if (c10::isReducedFloatingType(out.scalar_type())) {
+    // cuBLAS may round the parts of a split sum to its result's type.
+    out.copy_(at::mm(lhs, rhs, at::kFloat));
+  } else {
+    at::mm_out(out, lhs, rhs);
+  }
+}
+
+struct CudaBackend {
+  static at::Tensor dot(const Tensors& xs, const Tensors& ys) {
+    const CudaCall cuda(xs[0]);
+    at::Tensor out = empty_result({static_cast<int64_t>(xs.size())}, xs[0]);
+    Pairs pairs{.dtype = dtype_of(out)};
+    pairs.flat.reserve(xs.size());
+    std::vector<PackedPair> copies;
+    for (size_t i = 0; i < xs.size(); ++i) {
+      if (ys[i].numel() == 0) continue;
+      if (!add_pair(pairs, xs[i], ys[i], const_cast<void*>(ys[i].const_data_ptr()), i)) {
+        copies.push_back(add_packed(pairs, xs[i], ys[i], i));
+      }
+    }
+    if (pairs.flat.size() + pairs.strided.size() < xs.size()) out.zero_();
+    const at::DataPtr workspace = cuda.workspace(dot_workspace_bytes(pairs));
+    launch_dots(pairs, out.mutable_data_ptr(), workspace.get(), cuda.stream());
+    return out;
+  }
+
+  static void axpy(const Tensors& ys, const Tensors& xs, const at::Tensor& alpha) {
+    const CudaCall cuda(alpha);
+    ByDtype<Pairs> groups;
+    groups[dtype_of(ys[0])].flat.reserve(ys.size());
+    std::vector<PackedPair> copies;
+    for (size_t i = 0; i < ys.size(); ++i) {
+      if (ys[i].numel() == 0) continue;
+      Pairs& pairs = groups[dtype_of(ys[i])];
+      if (!add_pair(pairs, xs[i], ys[i], ys[i].mutable_data_ptr(), i)) {
+        copies.push_back(add_packed(pairs, xs[i], ys[i], i));
+      }
+    }
+    const Scalars alphas{alpha.const_data_ptr(), dtype_of(alpha),
+                         alpha.dim() == 0 ? 0 : alpha.stride(0)};
+    for (const Dtype dtype : ByDtype<Pairs>::kDtypes) {
+      Pairs& pairs = groups[dtype];
+      pairs.dtype = dtype;
+      if (!pairs.flat.empty() || !pairs.strided.empty()) launch_axpys(pairs, alphas, cuda.stream());
+    }
+    for (const PackedPair& packed : copies) ys[packed.position].copy_(packed.y);
+  }
+
+  static std::vector<at::Tensor> mm(const Tensors& lhs, const Tensors& rhs) {
+    using Products = std::vector<Product>;
+    const CudaCall cuda(lhs[0]);
+    std::vector<at::Tensor> outs(lhs.size());
+    ByDtype<Products> groups;
+    groups[dtype_of(lhs[0])].reserve(lhs.size());
+    for (size_t i = 0; i < outs.size(); ++i) {
+      outs[i] = empty_result({lhs[i].sizes()[0], rhs[i].sizes()[1]}, lhs[i]);
+      if (outs[i].numel() == 0) continue;
+      const Product product = product_of(lhs[i], rhs[i], outs[i]);
+      const Dtype dtype = dtype_of(outs[i]);
+      if (fills_gpu_alone(product) && suits_cublas(product, dtype)) {
+        multiply_by_cublas(lhs[i], rhs[i], outs[i]);
+      } else {
+        groups[dtype].push_back(product);
+      }
+    }
+    for (const Dtype dtype : ByDtype<Products>::kDtypes) {
+      const Products& products = groups[dtype];
+      if (products.empty()) continue;
+      const at::DataPtr workspace = cuda.workspace(product_workspace_bytes(products, dtype));
+      launch_products(products, dtype, workspace.get(), cuda.stream());
+    }
+    return outs;
+  }
+
+  static at::Tensor word2vec(const Word2vecCall& call) {
+    const CudaCall cuda(call.w_in);
+    return run_word2vec_step(call, [&](const Word2vecArgs& args) {
+      if (args.examples == 0) return;
+      launch_word2vec(plan_word2vec(args, cuda.limits()), args, cuda.stream());
+    });
+  }
+};
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(gpuops, CUDA, m) { Operators<CudaBackend>::register_in(m); }
+
+}  // namespace gpuops::aggregates
