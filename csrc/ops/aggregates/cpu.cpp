@@ -2,6 +2,7 @@
 #include <ATen/OpMathType.h>
 #include <ATen/ops/empty.h>
 
+#include "kernels/aggregates/tuning.h"
 #include "ops/aggregates/backend.h"
 #include "ops/aggregates/cpu_word2vec.h"
 #include "ops/aggregates/word2vec_step.h"
@@ -18,6 +19,20 @@ bool narrows_float32() {
   const at::Float32Precision precision =
       at::globalContext().float32Precision(at::Float32Backend::MKLDNN, at::Float32Op::MATMUL);
   return precision == at::Float32Precision::TF32 || precision == at::Float32Precision::BF16;
+}
+
+// BLAS may sum the whole depth in order. As on CUDA, runs of fixed length are added in float64.
+at::Tensor multiply_in_runs(const at::Tensor& lhs, const at::Tensor& rhs, at::ScalarType dtype) {
+  const auto run_at = [&](int64_t first) {
+    const int64_t end = first + kMaxRunDepth;
+    return lhs.slice(1, first, end).to(dtype).mm(rhs.slice(0, first, end).to(dtype));
+  };
+  if (lhs.size(1) <= kMaxRunDepth) return lhs.to(dtype).mm(rhs.to(dtype));
+  at::Tensor sum = run_at(0).to(at::kDouble);
+  for (int64_t first = kMaxRunDepth; first < lhs.size(1); first += kMaxRunDepth) {
+    sum.add_(run_at(first));
+  }
+  return sum;
 }
 
 struct CpuBackend {
@@ -43,7 +58,7 @@ struct CpuBackend {
     std::vector<at::Tensor> outs(lhs.size());
     for (size_t i = 0; i < outs.size(); ++i) {
       const at::ScalarType wide = c10::promoteTypes(lhs[i].scalar_type(), narrowest);
-      outs[i] = lhs[i].to(wide).mm(rhs[i].to(wide)).to(lhs[i].scalar_type());
+      outs[i] = multiply_in_runs(lhs[i], rhs[i], wide).to(lhs[i].scalar_type());
     }
     return outs;
   }
