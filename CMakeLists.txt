@@ -43,7 +43,7 @@ target_include_directories(gpuops SYSTEM PRIVATE ${torch_include_dirs})
 set(cxx_flags -std=c++20 -O3 -g0 -fopenmp -fvisibility=hidden -ffp-contract=off -DNDEBUG)
 target_compile_options(gpuops PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>")
 target_link_directories(gpuops PRIVATE "${torch_root}/lib")
-target_link_libraries(gpuops PRIVATE c10 torch_cpu)
+target_link_libraries(gpuops PRIVATE c10 torch_cpu ${CMAKE_DL_LIBS})
 # --no-undefined turns any use of Python into a link error.
 target_link_options(gpuops PRIVATE -fopenmp LINKER:--no-undefined)
 

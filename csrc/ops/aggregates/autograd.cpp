@@ -16,6 +16,7 @@
 #include "ops/aggregates/checks.h"
 #include "ops/aggregates/operators.h"
 #include "ops/common/in_place.h"
+#include "ops/common/list_release.h"
 
 namespace gpuops::aggregates {
 namespace {
@@ -230,8 +231,8 @@ variable_list mm_batched(ListArgument lhs, ListArgument rhs) {
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
-  m.impl(kDot, dot_autograd);
-  m.impl(kMm, mm_autograd);
+  m.impl(kDot, torch::CppFunction::makeFromBoxedFunction<&call_and_release_lists<dot_autograd>>());
+  m.impl(kMm, torch::CppFunction::makeFromBoxedFunction<&call_and_release_lists<mm_autograd>>());
   m.impl(kAxpy, refuse_gradients());
   m.impl(kWord2vec, refuse_gradients());
 }

@@ -1,5 +1,5 @@
 #include <ATen/Context.h>
-#include <ATen/cuda/EmptyTensor.h>
+#include <ATen/EmptyTensor.h>
 #include <ATen/ops/mm.h>
 
 #include <algorithm>
@@ -42,9 +42,11 @@ PackedPair add_packed(Pairs& pairs, const at::Tensor& x, const at::Tensor& y, si
   return packed;
 }
 
-// at::empty would go through the dispatcher again, for each item.
+// at::empty would go through the dispatcher and guard the device again, for each item.
 at::Tensor empty_result(at::IntArrayRef shape, const at::Tensor& source) {
-  return at::detail::empty_cuda(shape, source.scalar_type(), source.device(), std::nullopt);
+  return at::detail::empty_generic(shape, c10::cuda::CUDACachingAllocator::get(),
+                                   c10::DispatchKeySet(c10::DispatchKey::CUDA),
+                                   source.scalar_type(), std::nullopt);
 }
 
 Product product_of(const at::Tensor& lhs, const at::Tensor& rhs, const at::Tensor& out) {

@@ -8,6 +8,8 @@
 #include <optional>
 #include <ostream>
 
+#include "ops/common/list_release.h"
+
 namespace gpuops {
 namespace {
 
@@ -39,6 +41,7 @@ void refuse_gradients_kernel(const c10::OperatorHandle& op, c10::DispatchKeySet 
                              torch::jit::Stack* stack) {
   const auto& parameters = op.schema().arguments();
   const auto values = torch::jit::last(*stack, parameters.size());
+  const ListRelease release(op, *stack);
   const bool is_recording = c10::GradMode::is_enabled();
   for (size_t i = 0; i < parameters.size(); ++i) {
     for_each_tensor(values[i], [&](const at::Tensor& tensor, std::optional<size_t> position) {
