@@ -12,6 +12,9 @@ namespace {
 
 using Slots = std::vector<Slot>;
 
+// With fewer rows a thread, finding its place would be most of its work.
+constexpr int kFewestRows = kMinGradientChunk / 2;
+
 bool sums_over(Slot gradient, const Dim& dim) { return dim.size > 1 && dim.strides[gradient] == 0; }
 
 void drop(Problem& problem, Slot slot) {
@@ -157,9 +160,8 @@ class SweepPlanner {
     rows_ = take_if(batch_, [&](const Dim& dim) {
       return std::ranges::all_of(down_columns, [&](Slot slot) { return sums_over(slot, dim); });
     });
-    // One dim of rows is quicker to walk, and where no sums go down it, any that fills a chunk will
-    // do.
-    if (!folds_columns_ && rows_.size() > 1 && rows_[0].size >= kMinGradientChunk) {
+    // One dim of rows is quicker to walk, and where no sums go down it, a short one will do.
+    if (!folds_columns_ && rows_.size() > 1 && rows_[0].size >= kFewestRows) {
       batch_.insert(batch_.begin(), rows_.begin() + 1, rows_.end());
       rows_.resize(1);
     }
@@ -182,7 +184,7 @@ class SweepPlanner {
     if (folds_columns_) {
       const int64_t wave = int64_t{limits_.sm_count} * kGradientBlocksPerSm * kBlockThreads;
       chunk = std::clamp<int64_t>(sweep_.rows * strips * sweep_.lanes / (wave * kGradientWaves),
-                                  kMinGradientChunk / 2, kMaxGradientChunk);
+                                  kFewestRows, kMaxGradientChunk);
       sweep_.row_teams =
           at_most(power_of_two_above(ceil_div(sweep_.rows, chunk)), kBlockThreads / sweep_.lanes);
       const int64_t split_bytes = columns_.size * elements(batch_) * size_of(problem_.arithmetic);
