@@ -2,6 +2,7 @@
 #include <ATen/OpMathType.h>
 #include <ATen/ops/empty.h>
 
+#include "gpuops/gpuops.h"
 #include "kernels/aggregates/tuning.h"
 #include "ops/aggregates/backend.h"
 #include "ops/aggregates/cpu_word2vec.h"
@@ -36,10 +37,10 @@ at::Tensor multiply_in_runs(const at::Tensor& lhs, const at::Tensor& rhs, at::Sc
 }
 
 struct CpuBackend {
-  // ATen's sum is a tree, which its dot is not.
+  // ATen's dot is no tree, and the order of its sum follows the number of threads.
   static at::Tensor dot(const Tensors& xs, const Tensors& ys) {
     at::Tensor out = at::empty({static_cast<int64_t>(xs.size())}, xs[0].options());
-    for (int64_t i = 0; i < out.size(0); ++i) out[i].copy_(widened(xs[i]).mul(ys[i]).sum());
+    for (int64_t i = 0; i < out.size(0); ++i) out[i].copy_(ops::sum(widened(xs[i]).mul(ys[i])));
     return out;
   }
 
