@@ -7,29 +7,15 @@
 #include <span>
 
 #include "ops/common/checks.h"
+#include "ops/common/parse.h"
 
 namespace gpuops::broadcast {
 namespace {
 
-using Choices = std::span<const std::string_view>;
-
 constexpr std::array<const char*, kInputs.size()> kInputNames = {"lhs", "rhs", "weight"};
-constexpr Choices kValueReducerNames =
+constexpr const char* kShapeOwner = "the broadcast";
+constexpr auto kValueReducerNames =
     std::span(kReducerNames).first<static_cast<size_t>(Reducer::kArgMax)>();
-
-template <typename Enum>
-Enum parse_choice(const char* name, const char* argument, std::string_view value, Choices choices) {
-  const auto found = std::ranges::find(choices, value);
-  GPUOPS_CHECK(name, found != choices.end(), argument, " must be one of ", c10::Join(", ", choices),
-               ", but is \"", value, "\"");
-  return static_cast<Enum>(found - choices.begin());
-}
-
-void check_rank_limit(const char* name, Argument argument) {
-  GPUOPS_CHECK(name, argument.tensor.dim() <= reduce::kMaxTensorRank, argument.name,
-               " may have at most ", reduce::kMaxTensorRank, " dims, but has ",
-               argument.tensor.dim());
-}
 
 at::ScalarType promoted_dtype(const char* name, const Inputs& inputs, Op op) {
   at::native::ResultTypeState state;
@@ -88,7 +74,7 @@ Shape broadcast_shape(const char* name, const Inputs& inputs) {
 }
 
 Call check_inputs(const char* name, const Inputs& inputs, std::string_view op, Argument leader) {
-  const Op parsed = parse_choice<Op>(name, "op", op, kOpNames);
+  const Op parsed = parse_option<Op>(name, "op", op, kOpNames);
   for (const Slot slot : kInputs) {
     if (!inputs[slot].defined() || is_cpu_scalar(inputs[slot])) continue;
     check_rank_limit(name, {kInputNames[slot], inputs[slot]});
@@ -98,22 +84,6 @@ Call check_inputs(const char* name, const Inputs& inputs, std::string_view op, A
           .shape = broadcast_shape(name, inputs),
           .dtype = promoted_dtype(name, inputs, parsed),
           .device = leader.tensor.device()};
-}
-
-Axes parse_dims(const char* name, c10::SymIntArrayRef shape, at::IntArrayRef dims) {
-  const int64_t rank = std::ssize(shape);
-  const Axes all = Axes().set() >> (reduce::kMaxTensorRank - rank);
-  if (dims.empty()) return all;
-  const int64_t bound = std::max<int64_t>(rank, 1);  // a 0-d shape takes 0 and -1
-  Axes axes;
-  for (const int64_t dim : dims) {
-    TORCH_CHECK_INDEX(-bound <= dim && dim < bound, "gpuops::", name, ": dim must be from ", -bound,
-                      " to ", bound - 1, " for the broadcast shape ", shape, ", but is ", dim);
-    const int64_t axis = dim < 0 ? dim + bound : dim;
-    GPUOPS_CHECK(name, !axes[axis], "dim must name each dim once, but ", dims, " repeats ", axis);
-    axes.set(axis);
-  }
-  return axes & all;
 }
 
 void check_terms(const char* name, const Call& call) {
@@ -184,10 +154,10 @@ Call check_reduce(const Inputs& inputs, std::string_view op, std::string_view re
                   at::IntArrayRef dim) {
   const char* name = "broadcast_reduce";
   Call call = check_inputs(name, inputs, op, leading_input(inputs));
-  call.reducer = parse_choice<Reducer>(name, "reduce", reducer, kReducerNames);
+  call.reducer = parse_option<Reducer>(name, "reduce", reducer, kReducerNames);
   GPUOPS_CHECK(name, !call.gives_indices() || dim.size() == 1, reducer,
                " takes one dim, but dim is ", dim);
-  call.axes = parse_dims(name, call.shape, dim);
+  call.axes = parse_dims(name, kShapeOwner, call.shape, dim);
   check_terms(name, call);
   return call;
 }
@@ -196,7 +166,7 @@ Call check_reduce_accumulate(const at::Tensor& out, const Inputs& inputs, std::s
                              std::string_view reducer) {
   const char* name = "broadcast_reduce_accumulate_";
   Call call = check_inputs(name, inputs, op, {"out", out});
-  call.reducer = parse_choice<Reducer>(name, "reduce", reducer, kValueReducerNames);
+  call.reducer = parse_option<Reducer>(name, "reduce", reducer, kValueReducerNames);
   GPUOPS_CHECK(name, broadcasts_to(out.sym_sizes(), call.shape),
                "out must have a shape that broadcasts to that of the operands, ",
                c10::SymIntArrayRef(call.shape), ", but has shape ", out.sym_sizes());
@@ -215,8 +185,8 @@ Call check_backward(const at::Tensor& grad, const Inputs& inputs, const Optional
     GPUOPS_CHECK(name, dim.empty() && !inputs[kWeight].defined(),
                  "dim must be empty and weight None where reduce is \"none\"");
   } else {
-    call.reducer = parse_choice<Reducer>(name, "reduce", reducer, kValueReducerNames);
-    call.axes = parse_dims(name, call.shape, dim);
+    call.reducer = parse_option<Reducer>(name, "reduce", reducer, kValueReducerNames);
+    call.axes = parse_dims(name, kShapeOwner, call.shape, dim);
   }
   check_terms(name, call);
   check_like_result(name, call, {"grad", grad});

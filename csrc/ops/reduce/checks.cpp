@@ -2,24 +2,16 @@
 
 #include <c10/core/DefaultDtype.h>
 
-#include <algorithm>
 #include <span>
 
 #include "ops/common/checks.h"
+#include "ops/common/parse.h"
+#include "ops/common/real_dtype.h"
 
 namespace gpuops::reduce {
 namespace {
 
 constexpr auto kValueOpNames = std::span(kOpNames).first<static_cast<size_t>(Op::kArgMax)>();
-
-template <typename Enum>
-Enum parse_option(const char* name, const char* argument, std::string_view value,
-                  std::span<const std::string_view> choices) {
-  const auto found = std::ranges::find(choices, value);
-  GPUOPS_CHECK(name, found != choices.end(), argument, " must be one of ", c10::Join(", ", choices),
-               ", but is \"", value, "\"");
-  return static_cast<Enum>(found - choices.begin());
-}
 
 int64_t parse_splits(const char* name, OptionalInt splits) {
   GPUOPS_CHECK(name, !splits || *splits >= 1, "splits must be at least 1, but is ", *splits,
@@ -27,25 +19,16 @@ int64_t parse_splits(const char* name, OptionalInt splits) {
   return splits.value_or(0);
 }
 
-void check_dtype(const char* name, const char* argument, at::ScalarType dtype) {
-  const bool is_integer = dtype == at::kBool || dtype == at::kByte || dtype == at::kChar ||
-                          dtype == at::kShort || dtype == at::kInt || dtype == at::kLong;
-  GPUOPS_CHECK(name, is_integer || is_supported_float(dtype), argument,
-               " must be float16, bfloat16, float32, float64, bool, uint8, int8, int16, int32 or ",
-               "int64, but is ", dtype_name(dtype));
-}
-
 void check_input(const char* name, const at::Tensor& self) {
-  check_dtype(name, "self", self.scalar_type());
-  GPUOPS_CHECK(name, self.dim() <= kMaxTensorRank, "self may have at most ", kMaxTensorRank,
-               " dims, but has ", self.dim());
+  check_real_dtype(name, "self", self.scalar_type());
+  check_rank_limit(name, {"self", self});
 }
 
 void check_result_dtype(const char* name, const char* argument, Op op, at::ScalarType dtype) {
   if (op == Op::kMean || op == Op::kLogSumExp) {
     check_floating(name, argument, dtype);
   } else {
-    check_dtype(name, argument, dtype);
+    check_real_dtype(name, argument, dtype);
   }
 }
 
@@ -58,22 +41,6 @@ at::ScalarType result_dtype(const char* name, Op op, at::ScalarType input, Optio
   GPUOPS_CHECK(name, op != Op::kMean, "self must be floating-point for a mean, but is ",
                dtype_name(input), ". Pass a floating-point dtype.");
   return op == Op::kLogSumExp ? c10::get_default_dtype_as_scalartype() : at::kLong;
-}
-
-Axes parse_dims(const char* name, const at::Tensor& self, OptionalDims dims) {
-  const int64_t rank = self.dim();
-  const Axes all = Axes().set() >> (kMaxTensorRank - rank);
-  if (!dims || dims->empty()) return all;
-  const int64_t bound = std::max<int64_t>(rank, 1);  // a 0-d tensor takes 0 and -1
-  Axes axes;
-  for (const int64_t dim : *dims) {
-    TORCH_CHECK_INDEX(-bound <= dim && dim < bound, "gpuops::", name, ": dim must be from ", -bound,
-                      " to ", bound - 1, " for self of shape ", self.sym_sizes(), ", but is ", dim);
-    const int64_t axis = dim < 0 ? dim + bound : dim;
-    GPUOPS_CHECK(name, !axes[axis], "dim must name each dim once, but ", *dims, " repeats ", axis);
-    axes.set(axis);
-  }
-  return axes & all;
 }
 
 void check_has_elements(const char* name, const at::Tensor& self, const Reduction& reduction) {
@@ -113,8 +80,9 @@ void check_accumulator_dtype(Op op, at::ScalarType out, at::ScalarType input) {
 Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalDims dim,
                      bool keepdim, OptionalDtype dtype) {
   check_input(name, self);
+  const at::IntArrayRef dims = dim ? *dim : at::IntArrayRef();
   const Reduction reduction{.op = op,
-                            .axes = parse_dims(name, self, dim),
+                            .axes = parse_dims(name, "self", self.sym_sizes(), dims),
                             .keepdim = keepdim,
                             .dtype = result_dtype(name, op, self.scalar_type(), dtype)};
   check_has_elements(name, self, reduction);

@@ -5,38 +5,23 @@
 
 #include "kernels/sort/problem.h"
 #include "ops/common/checks.h"
+#include "ops/common/parse.h"
+#include "ops/common/real_dtype.h"
 
 namespace gpuops::sort {
 namespace {
 
-constexpr int64_t kMaxTensorRank = 64;  // as in ATen
 constexpr int64_t kMaxInt16Length = int64_t{INT16_MAX} + 1;
 
-void check_key_dtype(const char* op, Argument keys) {
-  const at::ScalarType dtype = keys.tensor.scalar_type();
-  const bool is_integer = dtype == at::kBool || dtype == at::kByte || dtype == at::kChar ||
-                          dtype == at::kShort || dtype == at::kInt || dtype == at::kLong;
-  GPUOPS_CHECK(op, is_integer || is_supported_float(dtype), keys.name,
-               " must be float16, bfloat16, float32, float64, bool, uint8, int8, int16, int32 or ",
-               "int64, but is ", dtype_name(dtype));
-}
-
-at::DimVector parse_dims(const char* op, Argument keys, at::IntArrayRef dims) {
+at::DimVector slice_dims(const char* op, Argument keys, at::IntArrayRef dims) {
   GPUOPS_CHECK(op, !dims.empty(), "dim must name at least one dim, but is []. To sort all of ",
                keys.name, " as one slice, list every dim.");
-  const int64_t bound = std::max<int64_t>(keys.tensor.dim(), 1);  // a 0-d tensor takes 0 and -1
-  at::DimVector axes;
-  for (const int64_t dim : dims) {
-    TORCH_CHECK_INDEX(-bound <= dim && dim < bound, "gpuops::", op, ": dim must be from ", -bound,
-                      " to ", bound - 1, " for ", keys.name, " of shape ", keys.tensor.sym_sizes(),
-                      ", but is ", dim);
-    axes.push_back(dim < 0 ? dim + bound : dim);
+  const DimSet named = parse_dims(op, keys.name, keys.tensor.sym_sizes(), dims);
+  at::DimVector ascending;
+  for (int64_t dim = 0; dim < keys.tensor.dim(); ++dim) {
+    if (named[dim]) ascending.push_back(dim);
   }
-  std::ranges::sort(axes);
-  const int64_t* repeated = std::ranges::adjacent_find(axes);
-  GPUOPS_CHECK(op, repeated == axes.end(), "dim must name each dim once, but ", dims, " repeats ",
-               *repeated);
-  return keys.tensor.dim() == 0 ? at::DimVector() : axes;
+  return ascending;
 }
 
 // A symbolic length gives 0 and is checked when the call runs. A guard on it would make
@@ -48,10 +33,9 @@ int64_t known_length(const at::Tensor& keys, const Call& call) {
 }
 
 Call check_keys(const char* op, Argument keys, at::IntArrayRef dim, bool descending) {
-  check_key_dtype(op, keys);
-  GPUOPS_CHECK(op, keys.tensor.dim() <= kMaxTensorRank, keys.name, " may have at most ",
-               kMaxTensorRank, " dims, but has ", keys.tensor.dim());
-  Call call{parse_dims(op, keys, dim), descending};
+  check_real_dtype(op, keys.name, keys.tensor.scalar_type());
+  check_rank_limit(op, keys);
+  Call call{slice_dims(op, keys, dim), descending};
   const int64_t length = known_length(keys.tensor, call);
   GPUOPS_CHECK(op, length <= kMaxLength, "a slice of ", keys.name, " may have at most ", kMaxLength,
                " elements, but dim ", dim, " of shape ", keys.tensor.sym_sizes(), " has ", length);
