@@ -3,6 +3,7 @@
 import errno
 import os
 
+import numpy as np
 import pytest
 import torch
 
@@ -20,6 +21,20 @@ def test_look_up_and_neighbours(device):
     assert wv.most_similar(vectors[0], topn=1) == [("east", pytest.approx(1))]
     with pytest.raises(KeyError, match="'south' is not in the vocabulary"):
         wv.most_similar("south")
+
+
+def test_it_iterates_over_its_words_and_takes_numpy_indices():
+    wv = KeyedVectors(["a", "b"], torch.eye(2))
+    assert list(wv) == ["a", "b"]
+    assert wv[np.int64(1)].tolist() == [0, 1]
+    assert wv[np.array([1, 0])].tolist() == [[0, 1], [1, 0]]
+    assert wv.most_similar(np.int64(1)) == [("a", 0)]
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (3,), (1, 2)])
+def test_a_query_vector_of_another_shape_is_refused(shape):
+    with pytest.raises(ValueError, match=r"must have shape \[2\]"):
+        KeyedVectors(["a", "b"], torch.eye(2)).most_similar(torch.ones(shape))
 
 
 def test_gensim_loads_the_same_bits_and_finds_the_same_neighbours(device, tmp_path):

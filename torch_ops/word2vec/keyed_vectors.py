@@ -1,7 +1,8 @@
 """Trained vectors: look-up, neighbours and the word2vec text format."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from numbers import Integral
 from pathlib import Path
 
 import torch
@@ -29,19 +30,22 @@ class KeyedVectors:
     def __len__(self) -> int:
         return len(self.index_to_key)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.index_to_key)
+
     def __contains__(self, key: object) -> bool:
         return key in self.key_to_index
 
     def __getitem__(self, keys: str | int | Sequence[str | int]) -> Tensor:
-        if isinstance(keys, str | int):
+        if isinstance(keys, str | int | Integral):
             return self.vectors[self.get_index(keys)]
         return self.vectors[[self.get_index(key) for key in keys]]
 
     def get_index(self, key: str | int) -> int:
         if key in self.key_to_index:
             return self.key_to_index[key]
-        if isinstance(key, int) and 0 <= key < len(self):
-            return key
+        if isinstance(key, int | Integral) and 0 <= int(key) < len(self):
+            return int(key)
         raise KeyError(f"{key!r} is not in the vocabulary")
 
     def similarity(self, w1: str | int, w2: str | int) -> float:
@@ -59,7 +63,7 @@ class KeyedVectors:
         signed = [
             (sign, term)
             for sign, terms in ((1, positive), (-1, negative))
-            for term in ([terms] if isinstance(terms, str | int | Tensor) else terms)
+            for term in ([terms] if isinstance(terms, str | int | Integral | Tensor) else terms)
         ]
         if not signed:
             raise ValueError("most_similar needs a positive or a negative word")
@@ -68,6 +72,10 @@ class KeyedVectors:
         for sign, term in signed:
             if not isinstance(term, Tensor):
                 given.add(self.get_index(term))
+            elif term.shape != query.shape:
+                raise ValueError(
+                    f"a vector must have shape {list(query.shape)}, but has {list(term.shape)}"
+                )
             vector = term.to(query) if isinstance(term, Tensor) else self[term]
             query += sign * F.normalize(vector, dim=0)
 
