@@ -9,10 +9,11 @@ from pathlib import Path
 import torch
 
 import torch_ops
+from torch_ops._text_files import TextError
 from torch_ops.demo.backward import measure_backward
 from torch_ops.demo.model import CONTEXT, WIDTH, LanguageModel
 from torch_ops.demo.report import format_report
-from torch_ops.demo.text import TextError, load_corpus
+from torch_ops.demo.text import load_corpus
 from torch_ops.demo.training import WINDOW, draw_batches, train
 
 DEFAULT_STEPS = 150

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from torch_ops.demo.text import TextError
+from torch_ops._text_files import TextError, list_files
 from torch_ops.word2vec.model import Word2Vec
 from torch_ops.word2vec.output import check_writable
-from torch_ops.word2vec.text import list_files, read_sentences
+from torch_ops.word2vec.text import read_sentences
 
 MODEL_OPTIONS = {
     "vector_size": (int, "the width of a vector"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from pathlib import Path
 
-from torch_ops.demo.text import _files_at, _read
+from torch_ops._text_files import read_text
 
 _WORD = re.compile(r"[^\s']+(?:'[^\s']+)*")
 _TOKEN = re.compile(r"[^\s\ufeff]+")  # Files that were joined have byte order marks inside.
@@ -30,15 +30,11 @@ class _WordCharacters(dict[int, str]):
         return self[code]
 
 
-def list_files(paths: Sequence[Path]) -> list[Path]:
-    return [file for path in paths for file in _files_at(path)]
-
-
 def read_sentences(files: Sequence[Path], *, tokenized: bool) -> Iterator[Iterator[str]]:
     """Lower-cased words or, if `tokenized`, whatever stands between whitespace."""
     pattern = _TOKEN if tokenized else _WORD
     for file in files:
-        text = _read(file)
+        text = read_text(file)
         if not tokenized:
             text = unicodedata.normalize("NFC", text).lower().translate(_WordCharacters())
         for line in text.split("\n"):
