@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from support.broadcast import assert_each
+from support.cases import assert_each
 from support.compare import assert_rounded_once, assert_same_bits, summation_slack
 from support.layouts import LAYOUTS, WRITABLE_LAYOUTS, contiguous, whole_storage
 

@@ -1,7 +1,5 @@
 """The broadcasts' float64 reference, and cases that reach every kernel."""
 
-import itertools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 
@@ -9,6 +7,8 @@ import pytest
 import torch
 
 import torch_ops  # noqa: F401 (registers the operators)
+from support.cases import assert_each
+from support.cases import varied as every_variant
 from support.compare import assert_rounded_once, assert_same_bits, summation_slack
 from support.layouts import contiguous, misaligned, transposed
 from support.memory import poisoned_memory
@@ -136,30 +136,12 @@ def _of_operand(choice, which):
 
 def varied(cases, **choices):
     """Each case with every combination of `choices` that the operators take."""
-    changes = [dict(zip(choices, one, strict=True)) for one in itertools.product(*choices.values())]
-    variants = (replace(case, **change) for case in cases for change in changes)
+    variants = every_variant(cases, **choices)
     return [case for case in variants if case.reduce not in INDEXERS or len(case.dims) == 1]
 
 
 def affordable(cases, device):
     return [case for case in cases if device != "cpu" or case.shape.numel() <= MAX_CPU_TERMS]
-
-
-def assert_each(cases, test):
-    """Run `test` on all of `cases`, then report some that failed."""
-    __tracebackhide__ = True
-    assert cases
-    failures = []
-    for case in cases:
-        try:
-            test(case)
-        except AssertionError as error:
-            failures.append(f"{case}: {' '.join(str(error).split())[:300]}")
-        except RuntimeError as error:  # After a device fault, every later case would fail too.
-            raise AssertionError(f"{case} raised {error}") from error
-    shown = "\n".join(failures[:: math.ceil(len(failures) / 8) or 1])
-    if failures:
-        raise AssertionError(f"{len(failures)} of {len(cases)} cases failed, such as\n{shown}")
 
 
 def check_each(cases, device):

@@ -3,12 +3,14 @@
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pytest
 import torch
 
 import torch_ops
+from support.cases import assert_each as assert_each_case
+from support.cases import varied as every_variant
 from support.compare import (
     FLOAT_DTYPES,
     HALF_DTYPES,
@@ -262,11 +264,9 @@ class Case:
 
     def varied(self, **choices):
         """This case with every combination of `choices` that its operator can take."""
-        combinations = itertools.product(*choices.values())
-        cases = (replace(self, **dict(zip(choices, one, strict=True))) for one in combinations)
         return [
             case
-            for case in cases
+            for case in every_variant([self], **choices)
             if can_reduce(case.op, len(case.shape), case.dims)
             and (case.op != "mean" or case.dtype.is_floating_point)
         ]
@@ -304,19 +304,7 @@ def varied(cases, **choices):
 def assert_each(cases, test):
     """Run `test` on all of `cases`, then report some that failed, with their plans."""
     __tracebackhide__ = True
-    assert cases
-    failures = []
-    for case in cases:
-        try:
-            test(case)
-        except AssertionError as error:
-            failures.append((case, str(error).partition("\n")[0]))
-        except RuntimeError as error:  # After a device fault, every later case would fail too.
-            raise AssertionError(f"{case} raised {error}") from error
-    shown = failures[:: math.ceil(len(failures) / 6) or 1]
-    report = "".join(f"\n{case}: {error}\n    {case.plan()}" for case, error in shown)
-    if failures:
-        pytest.fail(f"{len(failures)} of {len(cases)} cases fail, such as:{report}", pytrace=False)
+    assert_each_case(cases, test, describe=lambda case: f"{case}\n    {case.plan()}")
 
 
 def check_each(cases, device):

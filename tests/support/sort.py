@@ -1,13 +1,12 @@
 """Inputs for the sorts, and a reference that only ever compares integers."""
 
 import dataclasses
-import itertools
 import math
 from collections.abc import Callable
 
 import torch
 
-from support.broadcast import assert_each
+from support.cases import assert_each, varied  # noqa: F401 (for the tests)
 from support.compare import FLOAT_DTYPES, assert_same_bits, bits
 from support.layouts import contiguous, whole_storage
 
@@ -174,15 +173,6 @@ def check_each(cases, device):
     __tracebackhide__ = True
     light = [case for case in cases if math.prod(case.shape) <= MAX_CPU_KEYS]
     assert_each(light if device == "cpu" else cases, lambda case: check(case, device))
-
-
-def varied(cases, **choices):
-    """Each case with every combination of the choices."""
-    return [
-        dataclasses.replace(case, **dict(zip(choices, chosen, strict=True)))
-        for case in cases
-        for chosen in itertools.product(*choices.values())
-    ]
 
 
 def with_random(cases, **choices):
