@@ -20,6 +20,8 @@ class CaseResult:
     phases_us: dict[str, dict[str, float]] = field(default_factory=dict)
     # What the check had to say.
     note: str | None = None
+    # The peers that have no form of this case, unlike one that failed or was not selected.
+    absent_peers: list[str] = field(default_factory=list)
 
 
 @dataclass

@@ -94,6 +94,7 @@ def _run_case(
     except torch.OutOfMemoryError:
         case.errors[OURS] = "the inputs do not fit in this device's memory"
         return case
+    case.absent_peers = list(trial.absent_peers)
     if suite.metric is Metric.DEVICE_TIME and trial.floor_bytes and bandwidth_tb_per_s:
         case.floor_us = trial.floor_bytes / bandwidth_tb_per_s / 1e6
     for contender, calls in trial.contenders.items():

@@ -9,11 +9,12 @@ from benchmarks.suite import OURS, Scope, Target
 
 
 def ratio(case: CaseResult, peers: Sequence[str]) -> float | None:
-    """The best peer's figure over ours, or None unless all of them were measured."""
-    if any(name not in case.figures for name in (OURS, *peers)):
+    """The best peer's figure over ours, or None unless all that the case has were measured."""
+    present = _peers_of(case, peers)
+    if not present or any(name not in case.figures for name in (OURS, *present)):
         return None
     ours = case.figures[OURS]
-    return min(case.figures[peer] for peer in peers) / ours if ours else math.inf
+    return min(case.figures[peer] for peer in present) / ours if ours else math.inf
 
 
 def share_of_floor(case: CaseResult, contender: str = OURS) -> float | None:
@@ -56,8 +57,13 @@ def verdict(suite: SuiteResult, target: Target) -> str:
     return f"{outcome} ({evidence})"
 
 
+def _peers_of(case: CaseResult, peers: Sequence[str]) -> list[str]:
+    return [peer for peer in peers if peer not in case.absent_peers]
+
+
 def _falls_short(case: CaseResult, target: Target) -> bool:
-    ours, best = case.figures[OURS], min(case.figures[peer] for peer in target.peers)
+    ours = case.figures[OURS]
+    best = min(case.figures[peer] for peer in _peers_of(case, target.peers))
     if case.name in target.allowances and ours <= best + target.allowances[case.name]:
         return False
     return ours * target.ratio > best

@@ -39,7 +39,10 @@ class Scope(str, Enum):
 
 @dataclass(frozen=True)
 class Target:
-    """The best figure among `peers`, divided by ours, must reach `ratio`."""
+    """The best figure among `peers`, divided by ours, must reach `ratio`.
+
+    A case is judged against those of them that its trial does not declare absent.
+    """
 
     scope: Scope
     peers: tuple[str, ...]
@@ -62,6 +65,8 @@ class Trial:
     floor_bytes: int | None = None
     # Stated figures, in the metric's unit, that targets can name as they name peers.
     limits: Mapping[str, float] = field(default_factory=dict)
+    # The suite's peers that have no form of this case.
+    absent_peers: tuple[str, ...] = ()
     # For contenders whose call has phases, what measures each of them.
     phase_seconds: Mapping[str, Callable[[], Mapping[str, float]]] = field(default_factory=dict)
 

@@ -67,9 +67,10 @@ def test_the_check_accepts_the_peers_and_names_a_wrong_item(name):
 @pytest.mark.parametrize("name", ONE_OF_EACH_KIND)
 def test_our_trials_run_at_a_small_size(name, device):
     trial = trials.against_peers(shrunk(name), torch.device(device))
-    assert (trial.check() is not None) == name.startswith("mm")
-    assert list(trial.contenders) == [OURS, EAGER, trials.FOREACH]
-    assert [len(call()) for (call,) in trial.contenders.values()] == [5, 5, 5]
+    trial.check()
+    assert [*trial.contenders, *trial.absent_peers] == [OURS, EAGER, trials.FOREACH]
+    assert bool(trial.absent_peers) == name.startswith("mm")
+    assert {len(call()) for (call,) in trial.contenders.values()} == {5}
 
 
 @pytest.mark.cuda

@@ -19,15 +19,15 @@ SHARE_OF_FLOOR = 0.85
 def against_peers(workload: Workload, device: torch.device) -> Trial:
     """One batch serves: either the host is the cost, or the batch is many times the cache."""
     batch = make_batch(workload, device)
-    ours, loop = OUR_AGGREGATES[workload.op], LOOPS[workload.op]
-    # A target judges only the cases that have all of its peers.
-    aggregates = {OURS: ours, EAGER: loop, FOREACH: FOREACHES.get(workload.op, loop)}
-
-    def check() -> str | None:
-        check_aggregate(workload, ours, batch)
-        return None if workload.op in FOREACHES else "no foreach form, so that is the loop again"
-
-    return Trial({name: over([batch], aggregate) for name, aggregate in aggregates.items()}, check)
+    ours = OUR_AGGREGATES[workload.op]
+    aggregates = {OURS: ours, EAGER: LOOPS[workload.op]}
+    if workload.op in FOREACHES:
+        aggregates[FOREACH] = FOREACHES[workload.op]
+    return Trial(
+        {name: over([batch], aggregate) for name, aggregate in aggregates.items()},
+        check=partial(check_aggregate, workload, ours, batch),
+        absent_peers=() if FOREACH in aggregates else (FOREACH,),
+    )
 
 
 def against_floor(workload: Workload, device: torch.device) -> Trial:
