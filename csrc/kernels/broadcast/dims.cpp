@@ -8,6 +8,7 @@
 
 #include "kernels/broadcast/tuning.h"
 #include "kernels/common/alignment.h"
+#include "kernels/common/stable_sort_few.h"
 
 namespace gpuops::broadcast {
 namespace {
@@ -58,8 +59,8 @@ int64_t elements(const Dims& dims) {
 }
 
 Dims sorted_by(Slot slot, Dims dims) {
-  std::ranges::stable_sort(
-      dims, {}, [&](const Dim& dim) { return static_cast<uint64_t>(dim.strides[slot]) - 1; });
+  stable_sort_few(dims,
+                  [&](const Dim& dim) { return static_cast<uint64_t>(dim.strides[slot]) - 1; });
   return dims;
 }
 

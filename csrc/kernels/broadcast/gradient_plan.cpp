@@ -115,8 +115,9 @@ int lanes_for(int64_t columns) {
   const int64_t needed = ceil_div(columns, kGradientColumns);
   int best = at_most(power_of_two_above(needed), kWarpSize);
   for (int lanes = best / 2; lanes >= kMinGradientLanes; lanes /= 2) {
-    // Fewer lanes leave more partials, so they must save an eighth.
-    if (8 * round_up(needed, lanes) <= 7 * round_up(needed, best)) best = lanes;
+    // Fewer lanes must save an eighth for their partials, or a quarter if there were none.
+    const int eighths = needed <= best ? 6 : 7;
+    if (8 * round_up(needed, lanes) <= eighths * round_up(needed, best)) best = lanes;
   }
   return best;
 }

@@ -34,7 +34,8 @@ TileGrid plan_tile_grid(const Product& product, bool has_paired_state, const Dev
 
   const int64_t tiles = grid.row_tiles * grid.column_tiles * elements(product.batch);
   const int64_t wave = int64_t{limits.sm_count} * kTileBlocksPerSm;
-  const int64_t wanted_splits = tiles >= wave ? 1 : ceil_div(wave * kTileWaves, tiles);
+  // Long products are split until they fill one wave. More would only add set-up and partials.
+  const int64_t wanted_splits = ceil_div(wave, tiles);
   const int64_t all_stages = ceil_div(product.depth.size, kTileDepth);
   grid.stages =
       std::min(power_of_two_above(ceil_div(all_stages, wanted_splits)), int64_t{1} << kStackLevels);

@@ -54,8 +54,6 @@ inline constexpr int kMaxNarrowColumns = 16;
 inline constexpr int kMinWideTileRows = 16;
 inline constexpr int kMinNarrowTileRows = 128;
 inline constexpr int kTileBlocksPerSm = 2;
-// Long products are split until they make this many waves.
-inline constexpr int kTileWaves = 3;
 
 // Up to this depth, staging a tile would cost more than its arithmetic and its stores together.
 inline constexpr int kMaxShallowDepth = 8;

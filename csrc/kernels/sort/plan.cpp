@@ -6,6 +6,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "kernels/common/stable_sort_few.h"
 #include "kernels/common/workspace_layout.h"
 #include "kernels/sort/tuning.h"
 
@@ -17,7 +18,7 @@ constexpr int kPositionBytes = sizeof(uint32_t);
 std::optional<std::array<View, kSlots>> views_of(const Problem& problem) {
   std::vector<Dim> dims(problem.dims.rbegin(), problem.dims.rend());
   // Positions keep the tensors' order. Slices may be taken in any, so they follow the memory.
-  std::ranges::stable_sort(dims, {}, [](const Dim& dim) {
+  stable_sort_few(dims, [](const Dim& dim) {
     return dim.is_sorted ? 0 : static_cast<uint64_t>(dim.strides[kSourceKeys]) - 1;
   });
   std::array<View, kSlots> views;
@@ -44,7 +45,9 @@ int64_t shared_bytes_of(int64_t slices, int64_t pitch, int64_t run, int item_byt
 class BlockPlanner {
  public:
   BlockPlanner(const Plan& plan, int tile, const DeviceLimits& limits)
-      : plan_(plan),
+      : slices_(plan.slices),
+        has_positions_(plan.has_positions),
+        has_columns_(is_column_wise(plan.views[kSourceKeys]) || is_column_wise(plan.views[kKeys])),
         limits_(limits),
         key_bytes_(size_of(plan.dtype)),
         block_{.tile = tile,
@@ -54,13 +57,12 @@ class BlockPlanner {
   BlockPlan plan() {
     block_.run = std::ranges::min(kRunLengths, {}, [&](int run) { return cost_with(run); });
     block_.team_threads = static_cast<int>(ceil_div(block_.tile, block_.run));
-    const bool has_columns =
-        is_column_wise(plan_.views[kSourceKeys]) || is_column_wise(plan_.views[kKeys]);
+
     // An odd pitch puts the lanes that walk across the slices on different banks.
-    block_.pitch = (block_.team_threads * block_.run) | (has_columns ? 1 : 0);
-    block_.slices = at_most(plan_.slices, has_columns ? columns_per_block() : rows_per_block());
+    block_.pitch = (block_.team_threads * block_.run) | (has_columns_ ? 1 : 0);
+    block_.slices = at_most(slices_, has_columns_ ? columns_per_block() : rows_per_block());
     block_.threads = threads_with(block_.slices);
-    block_.blocks = ceil_div(plan_.slices, block_.slices) * block_.tiles;
+    block_.blocks = ceil_div(slices_, block_.slices) * block_.tiles;
     block_.shared_bytes = static_cast<int>(shared_bytes_with(block_.slices));
     return block_;
   }
@@ -84,7 +86,7 @@ class BlockPlanner {
 
   [[nodiscard]] int64_t shared_bytes_with(int slices) const {
     return shared_bytes_of(slices, block_.pitch, block_.run,
-                           item_bytes(key_bytes_, plan_.has_positions));
+                           item_bytes(key_bytes_, has_positions_));
   }
 
   [[nodiscard]] int rows_per_block() const {
@@ -108,7 +110,9 @@ class BlockPlanner {
     return slices;
   }
 
-  const Plan& plan_;
+  int64_t slices_;
+  bool has_positions_;
+  bool has_columns_;
   DeviceLimits limits_;
   int key_bytes_;
   BlockPlan block_;

@@ -93,7 +93,7 @@ void check_axpy_overlaps(List ys, List xs, const at::Tensor& alpha) {
   if (!overlap) return;
   const size_t index = overlap->other;
   const std::string other =
-      index == 2 * count ? "alpha" : c10::str((index < count ? ys : xs)[index % count]);
+      index == 2 * count ? "alpha" : c10::str(index < count ? ys[index] : xs[index - count]);
   GPUOPS_CHECK(kAxpy, false, ys[overlap->written], " is written to, so it must not overlap ", other,
                ". Pass a clone of ", other, ".");
 }
