@@ -26,7 +26,9 @@ def fill_cache(jobs: Sequence[Precompile], device: torch.device) -> None:
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         futures = [pool.submit(job, device) for job in others]
         # This process must load the compiler too, and may as well do it now.
-        for finish in partial(first, device), *(future.result for future in futures):
+        finishes: list[Callable[[], object]] = [partial(first, device)]
+        finishes += [future.result for future in futures]
+        for finish in finishes:
             try:
                 finish()
             except Exception as error:
@@ -43,7 +45,8 @@ def compile_ahead(function: Callable[..., object], *arguments: object) -> None:
     from torch._functorch import config as autograd_config
 
     def backend(graph: torch.fx.GraphModule, inputs: list[Any]) -> Callable[..., Any]:
-        outputs = [None] * len(graph.graph.output_node().args[0])
+        returned: Any = graph.graph.output_node().args[0]
+        outputs = [None] * len(returned)
         _inductor.compile(graph, inputs, {"compile_threads": 1})
         return lambda *_: outputs
 

@@ -12,10 +12,10 @@ from support.aggregates import (
     ops,
     stepped,
 )
+from support.cases import varied
 from support.compare import FLOAT_DTYPES, INDEX_DTYPES, assert_same_bits
 from support.execution import cpu_threads
 from support.layouts import WRITABLE_LAYOUTS, misaligned, strided, trimmed
-from support.sort import varied
 
 MODELS = {
     "skip-gram, negative sampling": Step(),
