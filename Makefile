@@ -81,15 +81,20 @@ bench: library $(call installed,bench)
 # Tests.
 
 HOST_TESTS := $(patsubst tests/host/%.cpp,build/host/%,$(wildcard tests/host/*_test.cpp))
-PLANS := $(shell find csrc/kernels -name '*.cpp')
+PLANS := $(patsubst %.cpp,build/host/%.o,$(shell find csrc/kernels -name '*.cpp'))
 HOST_HEADERS := $(shell find csrc/kernels tests -name '*.h')
 
 test: test-host test-python
 
 # Only csrc/ is on the include path, so a plan that needs CUDA or torch fails here.
-build/host/%: tests/host/%.cpp $(PLANS) $(HOST_HEADERS)
+HOST_CXX := $(CXX) -std=c++20 -O1 $(WARNINGS) $(HOST_TEST_FLAGS) -Icsrc
+
+$(PLANS): build/host/%.o: %.cpp $(HOST_HEADERS)
 	@mkdir -p $(@D)
-	$(CXX) -std=c++20 -O1 $(WARNINGS) $(HOST_TEST_FLAGS) -Icsrc $< $(PLANS) -o $@
+	$(HOST_CXX) -c $< -o $@
+
+build/host/%: tests/host/%.cpp $(PLANS) $(HOST_HEADERS)
+	$(HOST_CXX) $< $(PLANS) -o $@
 
 test-host: $(HOST_TESTS)
 	@set -e; for program in $^; do echo $$program; $$program; done
