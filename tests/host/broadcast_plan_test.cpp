@@ -24,7 +24,7 @@ struct Call {
   unsigned reduced = 0;
   Op op = Op::kMul;
   Dtype dtype = Dtype::kFloat32;
-  Shape weight = {};
+  Shape weight;
 
   [[nodiscard]] Problem forward() const { return with_inputs_and({{kOut, out()}}); }
 
@@ -311,7 +311,7 @@ std::string describe(const Call& call) {
 }
 
 void test_any_plan_covers_its_terms_in_bounded_memory() {
-  std::mt19937 random(0);  // NOLINT(*-msc51-cpp, *-msc32-c): the cases should repeat
+  std::mt19937 random(0);  // NOLINT(*-random-generator-seed): the cases should repeat
   const auto check_kernel = [](const auto& kernel) { check(kernel); };
   for (int i = 0; i < 20'000; ++i) {
     const Call call = random_call(random);
@@ -330,7 +330,7 @@ void test_any_plan_covers_its_terms_in_bounded_memory() {
 }  // namespace
 }  // namespace gpuops::broadcast
 
-int main() {
+int main() {  // NOLINT(*-exception-escape): an exception should fail the test
   using namespace gpuops::broadcast;
   test_forward_thresholds();
   test_shallow_sums();
