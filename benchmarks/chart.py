@@ -137,7 +137,9 @@ def _label(axes: Axes, suite: SuiteResult) -> None:
     mean = geometric_mean(ratio(case, [EAGER]) for case in suite.cases)
     axes.set_title(f"{suite.title}\n{mean:.1f}x eager, geometric mean", fontsize=10)
     axes.set_xscale("log")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    left, right = axes.get_xlim()
+    is_crowded = right > 100 * left
+    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if is_crowded else (1, 2, 5)))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
     low, high = axes.get_xlim()
