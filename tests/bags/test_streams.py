@@ -13,7 +13,12 @@ from support.bags import (
 )
 from support.compare import assert_same_bits
 from support.embedding import cloned, overwrite, takes
-from support.execution import behind_slow_producer, capture, forbid_host_sync
+from support.execution import (
+    assert_second_derivative_does_not_synchronise,
+    behind_slow_producer,
+    capture,
+    forbid_host_sync,
+)
 from support.memory import peak_cuda_bytes
 
 pytestmark = pytest.mark.cuda
@@ -85,16 +90,9 @@ def test_no_host_synchronisation(op, mode):
 def test_second_derivatives_do_not_synchronise(mode):
     arguments = fresh_arguments(POOL, mode, 3073)
     weight = arguments["weight"].requires_grad_()
-
-    def second_derivative():
-        loss = run(POOL, arguments).square().sum()
-        (first,) = torch.autograd.grad(loss, weight, create_graph=True)
-        return torch.autograd.grad(first.square().sum(), weight)[0]
-
-    expected = second_derivative()
-    with forbid_host_sync():
-        result = second_derivative()
-    assert_same_bits(result, expected)
+    assert_second_derivative_does_not_synchronise(
+        lambda: run(POOL, arguments).square().sum(), weight
+    )
 
 
 def wide_arguments(op, mode):

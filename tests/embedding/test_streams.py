@@ -21,7 +21,12 @@ from support.embedding import (
     uniform,
     zipf,
 )
-from support.execution import behind_slow_producer, capture, forbid_host_sync
+from support.execution import (
+    assert_second_derivative_does_not_synchronise,
+    behind_slow_producer,
+    capture,
+    forbid_host_sync,
+)
 from support.layouts import contiguous, expanded_first, transposed, trimmed
 from support.memory import peak_cuda_bytes
 
@@ -89,16 +94,9 @@ def test_no_host_synchronisation(op, problem):
 def test_derivatives_do_not_synchronise():
     arguments = with_options(LOOKUP, PATHS["radix_2_passes"])
     weight = arguments["weight"].requires_grad_()
-
-    def second_derivative():
-        loss = run(LOOKUP, arguments).square().sum()
-        (first,) = torch.autograd.grad(loss, weight, create_graph=True)
-        return torch.autograd.grad(first.square().sum(), weight)[0]
-
-    expected = second_derivative()
-    with forbid_host_sync():
-        result = second_derivative()
-    assert_same_bits(result, expected)
+    assert_second_derivative_does_not_synchronise(
+        lambda: run(LOOKUP, arguments).square().sum(), weight
+    )
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")

@@ -3,7 +3,12 @@
 import pytest
 import torch
 from support.compare import assert_same_bits
-from support.execution import behind_slow_producer, capture, forbid_host_sync
+from support.execution import (
+    assert_second_derivative_does_not_synchronise,
+    behind_slow_producer,
+    capture,
+    forbid_host_sync,
+)
 from support.layouts import contiguous, expanded_first, misaligned, transposed, trimmed
 from support.memory import peak_cuda_bytes
 from support.reduce import (
@@ -87,16 +92,9 @@ def test_no_host_synchronisation():
 @pytest.mark.parametrize("op", DIFFERENTIABLE)
 def test_derivatives_do_not_synchronise(op):
     x = torch.randn(3, 4, 5, device="cuda", requires_grad=True)
-
-    def second_derivative():
-        loss = values_of(run(op, x, usual_dims(op, 3))).sin().sum()
-        (first,) = torch.autograd.grad(loss, x, create_graph=True)
-        return torch.autograd.grad(first.square().sum(), x)[0]
-
-    expected = second_derivative()
-    with forbid_host_sync():
-        result = second_derivative()
-    assert_same_bits(result, expected)
+    assert_second_derivative_does_not_synchronise(
+        lambda: values_of(run(op, x, usual_dims(op, 3))).sin().sum(), x
+    )
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")

@@ -1,10 +1,11 @@
 // A reduction's dims, split into the kept and the reduced, ordered and merged.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 
+#include "kernels/common/stable_sort_few.h"
 #include "kernels/common/strided_layout.h"
 #include "kernels/reduce/problem.h"
 
@@ -29,11 +30,8 @@ class DimList {
 
   // Puts the shortest step through the input first, and dims that take no step last.
   void sort_by_memory() {
-    const auto step = [](const Dim& dim) { return static_cast<uint64_t>(dim.in_stride) - 1; };
-    for (auto next = dims_.begin(); next != dims_.begin() + size_; ++next) {
-      std::rotate(std::ranges::upper_bound(dims_.begin(), next, step(*next), {}, step), next,
-                  next + 1);
-    }
+    std::span dims(dims_.data(), size_);
+    stable_sort_few(dims, [](const Dim& dim) { return static_cast<uint64_t>(dim.in_stride) - 1; });
   }
 
   // `stride` picks the input's or the output's. Empty if too many dims remain after merging.

@@ -70,7 +70,7 @@ struct Outline {
   }
 
   [[nodiscard]] at::Tensor gradient(at::Tensor grad) const {
-    if (const Axes axes = repeated_axes(sizes, grad.sym_sizes()); axes.any()) {
+    if (const DimSet axes = repeated_axes(sizes, grad.sym_sizes()); axes.any()) {
       const at::ScalarType total =
           widens_exactly(grad.scalar_type(), dtype) ? dtype : grad.scalar_type();
       grad =

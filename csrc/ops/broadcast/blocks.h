@@ -47,7 +47,7 @@ class Block {
  private:
   Shape sizes_;
   at::DimVector starts_;
-  Axes is_cut_;
+  DimSet is_cut_;
 };
 
 class Blocks {
@@ -70,7 +70,7 @@ class Blocks {
   // Cuts `block` along `axes`, and joins what `leaf` makes of the parts as a balanced tree, so that
   // long sums stay accurate. `join` gets two neighbours, in order, and the dim between them.
   template <typename Leaf>
-  std::invoke_result_t<Leaf, Block> fold(const Block& block, const Axes& axes, const Leaf& leaf,
+  std::invoke_result_t<Leaf, Block> fold(const Block& block, const DimSet& axes, const Leaf& leaf,
                                          const auto& join) const {
     for (int64_t dim = 0; dim < std::ssize(limits_); ++dim) {
       const int64_t size = block.sizes()[dim].expect_int();
@@ -84,7 +84,7 @@ class Blocks {
   }
 
   // Visits slabs, which are whole along `axes`.
-  void for_each_slab(const Axes& axes, const auto& visit) const {
+  void for_each_slab(const DimSet& axes, const auto& visit) const {
     const auto leaf = [&](const Block& slab) {
       visit(slab);
       return nullptr;
@@ -94,7 +94,7 @@ class Blocks {
 
   // Reduces terms_of(block) over a slab, keeping its dims. The reducer must be one that can be
   // applied to its own results. Terms that are undefined, which stands for zero, stay so.
-  at::Tensor reduce_slab(const Block& slab, const Axes& axes, Reducer reducer,
+  at::Tensor reduce_slab(const Block& slab, const DimSet& axes, Reducer reducer,
                          const auto& terms_of) const {
     const auto reduced = [&](const at::Tensor& terms, at::IntArrayRef dims) {
       if (dims.empty()) return terms;
@@ -111,7 +111,7 @@ class Blocks {
   }
 
   // The same over the whole shape. It writes nothing in place, for autograd and vmap.
-  at::Tensor reduce_whole(const Axes& axes, Reducer reducer, const auto& terms_of) const {
+  at::Tensor reduce_whole(const DimSet& axes, Reducer reducer, const auto& terms_of) const {
     const auto leaf = [&](const Block& slab) { return reduce_slab(slab, axes, reducer, terms_of); };
     return fold(whole_, ~axes, leaf, [](const at::Tensor& a, const at::Tensor& b, int64_t dim) {
       return a.defined() ? at::cat({a, b}, dim) : a;

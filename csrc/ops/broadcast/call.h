@@ -13,7 +13,6 @@
 namespace gpuops::broadcast {
 
 using reduce::accumulator_of;
-using reduce::Axes;
 using reduce::widens_exactly;
 
 using OptionalTensor = std::optional<at::Tensor>;
@@ -62,9 +61,9 @@ constexpr std::string_view name_of(std::optional<Reducer> reducer) {
 inline bool is_one(const c10::SymInt& size) { return TORCH_GUARD_OR_FALSE(size.sym_eq(1)); }
 
 // The dims along which `sizes` is repeated to fill `shape`.
-inline Axes repeated_axes(c10::SymIntArrayRef sizes, c10::SymIntArrayRef shape) {
+inline DimSet repeated_axes(c10::SymIntArrayRef sizes, c10::SymIntArrayRef shape) {
   const size_t leading = shape.size() - sizes.size();
-  Axes axes;
+  DimSet axes;
   for (size_t dim = 0; dim < shape.size(); ++dim) {
     axes[dim] = (dim < leading || is_one(sizes[dim - leading])) && !is_one(shape[dim]);
   }
@@ -73,14 +72,6 @@ inline Axes repeated_axes(c10::SymIntArrayRef sizes, c10::SymIntArrayRef shape) 
 
 inline bool fills(c10::SymIntArrayRef sizes, c10::SymIntArrayRef shape) {
   return sizes.size() == shape.size() && repeated_axes(sizes, shape).none();
-}
-
-inline at::DimVector listed(const Axes& axes) {
-  at::DimVector dims;
-  for (int64_t dim = 0; std::ssize(dims) < static_cast<int64_t>(axes.count()); ++dim) {
-    if (axes[dim]) dims.push_back(dim);
-  }
-  return dims;
 }
 
 inline at::DimVector expanded_dims(const at::Tensor& tensor) {
@@ -107,7 +98,7 @@ struct Call {
   at::ScalarType dtype;  // of the values
   at::Device device;
   std::optional<Reducer> reducer;
-  Axes axes;  // the reduced dims
+  DimSet axes;  // the reduced dims
 
   [[nodiscard]] at::ScalarType arithmetic() const { return accumulator_of(dtype); }
   [[nodiscard]] at::TensorOptions options(at::ScalarType type) const {

@@ -50,7 +50,7 @@ at::Tensor find_indices(const Call& call, const Inputs& inputs, const Blocks& bl
 
 struct CpuBackend {
   static void map(const Call& call, const Inputs& inputs, const at::Tensor& out, bool adds_to_out) {
-    Blocks(call.shape, kBlockElements).for_each_slab(Axes(), [&](const Block& block) {
+    Blocks(call.shape, kBlockElements).for_each_slab(DimSet(), [&](const Block& block) {
       write(block.of(out), terms_in(block, call, inputs).values(), adds_to_out);
     });
   }
@@ -84,7 +84,7 @@ struct CpuBackend {
         return terms.times_slope(slot, terms.times_share(share, block.of(spread.result),
                                                          scale == 1 ? grad : grad * scale));
       };
-      const Axes axes = repeated_axes(gradients[slot].sym_sizes(), call.shape);
+      const DimSet axes = repeated_axes(gradients[slot].sym_sizes(), call.shape);
       blocks.for_each_slab(axes, [&](const Block& slab) {
         write(slab.of(gradients[slot]), blocks.reduce_slab(slab, axes, Reducer::kSum, parts));
       });

@@ -84,7 +84,7 @@ class Derivative {
   [[nodiscard]] Terms terms_in(const Block& block) const { return {call_.op, block.of(inputs_)}; }
 
   template <typename TermsOf>
-  [[nodiscard]] at::Tensor sum(const Axes& axes, const TermsOf& terms_of) const {
+  [[nodiscard]] at::Tensor sum(const DimSet& axes, const TermsOf& terms_of) const {
     return blocks_.reduce_whole(axes, Reducer::kSum, terms_of);
   }
 

@@ -1,6 +1,7 @@
 // Reads the arguments that several families take: an option given by name, and a list of dims.
 #pragma once
 
+#include <ATen/core/DimVector.h>
 #include <c10/core/SymIntArrayRef.h>
 #include <c10/util/StringUtil.h>
 
@@ -17,6 +18,14 @@ namespace gpuops {
 
 inline constexpr int64_t kDimSetSize = 64;  // as in ATen
 using DimSet = std::bitset<kDimSetSize>;
+
+inline at::DimVector listed(const DimSet& set) {
+  at::DimVector dims;
+  for (int64_t dim = 0; dims.size() < set.count(); ++dim) {
+    if (set[dim]) dims.push_back(dim);
+  }
+  return dims;
+}
 
 // `choices` are the names of Enum's values, in order.
 template <typename Enum>

@@ -1,79 +1,23 @@
-// The bag operators, written once over the backend of backend.h, which has two more functions:
-//
-//   static void pool(const char* op, const at::Tensor& weight, const PoolArgs& args);
-//   static void dots(const at::Tensor& out, const BagDotsArgs& args);
+// The bag operators' arguments and checks, written once over the four functions of a BagWork.
 #pragma once
 
-#include <ATen/ops/empty.h>
 #include <torch/library.h>
 
 #include <tuple>
 #include <utility>
 
-#include "kernels/common/device_limits.h"
-#include "ops/embedding/backend.h"
+#include "ops/embedding/checks.h"
 
 namespace gpuops::embedding {
 
-// A checked call in the kernels' terms. No tensor has more than two dims, so Walkable copies none.
-class BagViews {
- public:
-  BagViews(BagCall call, int64_t num_rows)
-      : call_(std::move(call)),
-        ids_(ids_of({call_.indices, call_.indices.dim()}, num_rows, call_.padding_idx,
-                    std::nullopt)),
-        bags_{.mode = mode_of(call_),
-              .count = static_cast<uint32_t>(call_.count().expect_int()),
-              .has_last_offset = call_.has_last_offset()} {
-    if (call_.offsets) {
-      bags_.offsets = index_view({*call_.offsets, 1});
-    } else {
-      bags_.length = static_cast<uint32_t>(call_.indices.size(1));
-    }
-    if (const OptionalTensor& weights = call_.per_sample_weights) {
-      bags_.weights = weights->const_data_ptr();
-      bags_.weights_layout = Walkable(*weights, weights->dim()).layout;
-    }
-    if (OptionalTensor& positions = call_.max_positions) {
-      const auto address = reinterpret_cast<uintptr_t>(positions->const_data_ptr());
-      if (!positions->is_contiguous() || address % kMaxVectorBytes != 0) {
-        positions = positions->clone(at::MemoryFormat::Contiguous);
-      }
-      bags_.max_positions = positions->const_data_ptr<int32_t>();
-    }
-  }
-
-  [[nodiscard]] const Ids& ids() const { return ids_; }
-  [[nodiscard]] const Bags& bags() const { return bags_; }
-
-  [[nodiscard]] AccumulateArgs sharing_out(const at::Tensor& grad, const Update& update,
-                                           const TableView& table = {}) const {
-    return {.table = table,
-            .grad = grad_view({grad, 1}),
-            .ids = ids_,
-            .update = update,
-            .bags = &bags_};
-  }
-
- private:
-  static BagMode mode_of(const BagCall& call) {
-    if (call.is_max()) return BagMode::kMax;
-    return call.mode == "sum" ? BagMode::kSum : BagMode::kMean;
-  }
-
-  BagCall call_;  // keeps the viewed tensors alive
-  Ids ids_;
-  Bags bags_;
-};
-
-template <typename Backend>
+template <typename Work>
 class BagOperators {
  public:
   static void register_in(torch::Library& m) {
     m.impl(kBag, TORCH_FN(bag));
     m.impl(kBagMax, TORCH_FN(bag_max));
     m.impl(kBagBackward, &backward<at::kStrided>);
-    m.impl(kBagSparseBackward, &backward<at::kSparse>);
+    if constexpr (Work::kSeesIds) m.impl(kBagSparseBackward, &backward<at::kSparse>);
     m.impl(kBagAccumulate, TORCH_FN(accumulate));
     m.impl(kBagDots, TORCH_FN(dots));
   }
@@ -87,7 +31,7 @@ class BagOperators {
         indices,     offsets,           mode, per_sample_weights, include_last_offset,
         padding_idx, scale_grad_by_freq};
     check_bag(kBag, weight, bags, sparse);
-    return std::get<0>(pool(kBag, weight, bags));
+    return std::get<0>(Work::pool(kBag, weight, bags));
   }
 
   static std::tuple<at::Tensor, at::Tensor> bag_max(const at::Tensor& weight,
@@ -97,7 +41,7 @@ class BagOperators {
                                                     OptionalId padding_idx) {
     const BagCall bags{indices, offsets, "max", std::nullopt, include_last_offset, padding_idx};
     check_bag(kBagMax, weight, bags, /*sparse=*/false);
-    return pool(kBagMax, weight, bags);
+    return Work::pool(kBagMax, weight, bags);
   }
 
   template <at::Layout kLayout>
@@ -116,13 +60,8 @@ class BagOperators {
                  scale_grad_by_freq,
                  max_positions};
     check_bag_backward(grad, bags, num_rows, dtype);
-    const at::ScalarType wanted = dtype.value_or(grad.scalar_type());
-    const at::Tensor summable = summable_as(wanted, grad);
-    if (per_sample_weights) bags.per_sample_weights = summable_as(wanted, *per_sample_weights);
-    const BagViews views(std::move(bags), num_rows.expect_int());
-    const Update update{.write = Write::kOverwrite, .divide_by_count = scale_grad_by_freq};
-    return new_gradient<Backend>(kBagBackward, kLayout, wanted, summable,
-                                 views.sharing_out(summable, update));
+    return Work::gradient(grad, std::move(bags), num_rows, dtype.value_or(grad.scalar_type()),
+                          kLayout);
   }
 
   static void accumulate(const at::Tensor& table, const at::Tensor& grad, const at::Tensor& indices,
@@ -139,13 +78,7 @@ class BagOperators {
                  scale_grad_by_freq,
                  max_positions};
     check_bag_accumulate(table, grad, bags, scale);
-    if (bags.is_max() && !max_positions) {
-      bags.max_positions = std::get<1>(pool(kBagAccumulate, table, bags));
-    }
-    const BagViews views(std::move(bags), table.size(0));
-    Backend::accumulate(kBagAccumulate, table,
-                        views.sharing_out(grad, addition(alpha, scale, scale_grad_by_freq),
-                                          table_view(table, table.mutable_data_ptr())));
+    Work::accumulate(table, grad, std::move(bags), alpha, scale);
   }
 
   static at::Tensor dots(const at::Tensor& grad, const at::Tensor& weight,
@@ -153,31 +86,7 @@ class BagOperators {
                          bool include_last_offset, OptionalId padding_idx) {
     const BagCall bags{indices, offsets, "sum", std::nullopt, include_last_offset, padding_idx};
     check_bag_dots(grad, weight, bags);
-    const BagViews views(bags, weight.size(0));
-    at::Tensor out = at::empty(indices.sizes(), weight.options());
-    Backend::dots(out, {.table = read_only_view(weight),
-                        .grad = grad_view({grad, 1}),
-                        .ids = views.ids(),
-                        .bags = views.bags(),
-                        .out = out.mutable_data_ptr()});
-    return out;
-  }
-
-  // The pooled rows and, in max mode only, the positions that won.
-  static std::tuple<at::Tensor, at::Tensor> pool(const char* op, const at::Tensor& weight,
-                                                 const BagCall& bags) {
-    const BagViews views(bags, weight.size(0));
-    at::Tensor out = at::empty({views.bags().count, weight.size(1)}, weight.options());
-    at::Tensor positions;
-    if (bags.is_max()) positions = at::empty(out.sizes(), out.options().dtype(at::kInt));
-    Backend::pool(
-        op, weight,
-        {.table = read_only_view(weight),
-         .ids = views.ids(),
-         .bags = views.bags(),
-         .out = out.mutable_data_ptr(),
-         .max_positions = bags.is_max() ? positions.mutable_data_ptr<int32_t>() : nullptr});
-    return {std::move(out), std::move(positions)};
+    return Work::dots(grad, weight, bags);
   }
 };
 

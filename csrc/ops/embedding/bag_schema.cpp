@@ -7,76 +7,36 @@
 
 #include "gpuops/gpuops.h"
 #include "ops/common/define_operator.h"
-#include "ops/embedding/checks.h"
+#include "ops/embedding/bag_backend.h"
 #include "ops/embedding/operators.h"
 
 namespace gpuops::embedding {
 namespace {
 
-at::Tensor empty_pooled(const at::Tensor& weight, const BagCall& bags, at::ScalarType dtype) {
-  return at::empty_symint({bags.count(), weight.sym_size(1)}, weight.options().dtype(dtype));
-}
+struct MetaBagWork {
+  static constexpr bool kSeesIds = false;
 
-at::Tensor bag_meta(const at::Tensor& weight, const at::Tensor& indices,
-                    const OptionalTensor& offsets, std::string_view mode,
-                    const OptionalTensor& per_sample_weights, bool include_last_offset,
-                    OptionalId padding_idx, bool scale_grad_by_freq, bool sparse) {
-  const BagCall bags{indices,     offsets,           mode, per_sample_weights, include_last_offset,
-                     padding_idx, scale_grad_by_freq};
-  check_bag(kBag, weight, bags, sparse);
-  return empty_pooled(weight, bags, weight.scalar_type());
-}
+  static std::tuple<at::Tensor, at::Tensor> pool(const char* /*op*/, const at::Tensor& weight,
+                                                 const BagCall& bags) {
+    const auto empty = [&](at::ScalarType dtype) {
+      return at::empty_symint({bags.count(), weight.sym_size(1)}, weight.options().dtype(dtype));
+    };
+    return {empty(weight.scalar_type()), bags.is_max() ? empty(at::kInt) : at::Tensor()};
+  }
 
-std::tuple<at::Tensor, at::Tensor> bag_max_meta(const at::Tensor& weight, const at::Tensor& indices,
-                                                const OptionalTensor& offsets,
-                                                bool include_last_offset, OptionalId padding_idx) {
-  const BagCall bags{indices, offsets, "max", std::nullopt, include_last_offset, padding_idx};
-  check_bag(kBagMax, weight, bags, /*sparse=*/false);
-  return {empty_pooled(weight, bags, weight.scalar_type()), empty_pooled(weight, bags, at::kInt)};
-}
+  static at::Tensor gradient(const at::Tensor& grad, const BagCall& /*bags*/,
+                             const c10::SymInt& num_rows, at::ScalarType dtype,
+                             at::Layout /*layout*/) {
+    return at::empty_symint({num_rows, grad.sym_size(1)}, grad.options().dtype(dtype));
+  }
 
-at::Tensor bag_backward_meta(const at::Tensor& grad, const at::Tensor& indices,
-                             const OptionalTensor& offsets, c10::SymInt num_rows,
-                             std::string_view mode, const OptionalTensor& per_sample_weights,
-                             bool include_last_offset, OptionalId padding_idx,
-                             bool scale_grad_by_freq, std::optional<at::ScalarType> dtype,
-                             const OptionalTensor& max_positions) {
-  const BagCall bags{indices,
-                     offsets,
-                     mode,
-                     per_sample_weights,
-                     include_last_offset,
-                     padding_idx,
-                     scale_grad_by_freq,
-                     max_positions};
-  check_bag_backward(grad, bags, num_rows, dtype);
-  return at::empty_symint({std::move(num_rows), grad.sym_size(1)},
-                          grad.options().dtype(dtype.value_or(grad.scalar_type())));
-}
+  static void accumulate(const auto&... /*arguments*/) {}
 
-void bag_accumulate_meta(const at::Tensor& table, const at::Tensor& grad, const at::Tensor& indices,
-                         const OptionalTensor& offsets, std::string_view mode,
-                         const OptionalTensor& per_sample_weights, bool include_last_offset,
-                         OptionalId padding_idx, bool scale_grad_by_freq, double /*alpha*/,
-                         const OptionalTensor& scale, const OptionalTensor& max_positions) {
-  const BagCall bags{indices,
-                     offsets,
-                     mode,
-                     per_sample_weights,
-                     include_last_offset,
-                     padding_idx,
-                     scale_grad_by_freq,
-                     max_positions};
-  check_bag_accumulate(table, grad, bags, scale);
-}
-
-at::Tensor bag_dots_meta(const at::Tensor& grad, const at::Tensor& weight,
-                         const at::Tensor& indices, const OptionalTensor& offsets,
-                         bool include_last_offset, OptionalId padding_idx) {
-  const BagCall bags{indices, offsets, "sum", std::nullopt, include_last_offset, padding_idx};
-  check_bag_dots(grad, weight, bags);
-  return at::empty_symint(indices.sym_sizes(), weight.options());
-}
+  static at::Tensor dots(const at::Tensor& /*grad*/, const at::Tensor& weight,
+                         const BagCall& bags) {
+    return at::empty_symint(bags.indices.sym_sizes(), weight.options());
+  }
+};
 
 }  // namespace
 
@@ -113,13 +73,7 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
 }
 
 // There is no autocast kernel, since PyTorch's embedding_bag has none.
-TORCH_LIBRARY_IMPL(gpuops, Meta, m) {
-  m.impl(kBag, bag_meta);
-  m.impl(kBagMax, bag_max_meta);
-  m.impl(kBagBackward, bag_backward_meta);
-  m.impl(kBagAccumulate, bag_accumulate_meta);
-  m.impl(kBagDots, bag_dots_meta);
-}
+TORCH_LIBRARY_IMPL(gpuops, Meta, m) { BagOperators<MetaBagWork>::register_in(m); }
 
 }  // namespace gpuops::embedding
 

@@ -7,6 +7,7 @@
 #include "ops/common/dispatch.h"
 #include "ops/embedding/backend.h"
 #include "ops/embedding/bag_backend.h"
+#include "ops/embedding/bag_work.h"
 #include "ops/embedding/cpu_bags.h"
 #include "ops/embedding/cpu_entries.h"
 #include "ops/embedding/cpu_pool.h"
@@ -96,7 +97,7 @@ struct CpuBackend {
 
 TORCH_LIBRARY_IMPL(gpuops, CPU, m) {
   Operators<CpuBackend>::register_in(m);
-  BagOperators<CpuBackend>::register_in(m);
+  BagOperators<BagWork<CpuBackend>>::register_in(m);
 }
 
 }  // namespace gpuops::embedding

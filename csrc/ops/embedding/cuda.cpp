@@ -4,6 +4,7 @@
 #include "ops/common/cuda_call.h"
 #include "ops/embedding/backend.h"
 #include "ops/embedding/bag_backend.h"
+#include "ops/embedding/bag_work.h"
 
 namespace gpuops::embedding {
 namespace {
@@ -64,7 +65,7 @@ struct CudaBackend {
 
 TORCH_LIBRARY_IMPL(gpuops, CUDA, m) {
   Operators<CudaBackend>::register_in(m);
-  BagOperators<CudaBackend>::register_in(m);
+  BagOperators<BagWork<CudaBackend>>::register_in(m);
 }
 
 }  // namespace gpuops::embedding

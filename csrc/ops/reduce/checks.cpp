@@ -54,10 +54,10 @@ void check_has_elements(const char* name, const at::Tensor& self, const Reductio
 }
 
 // The dims that sum_to_size would reduce.
-Axes axes_to_reach(const at::Tensor& out, const at::Tensor& self) {
+DimSet axes_to_reach(const at::Tensor& out, const at::Tensor& self) {
   const int64_t leading = self.dim() - out.dim();
   bool fits = leading >= 0;
-  Axes axes;
+  DimSet axes;
   for (int64_t dim = 0; fits && dim < self.dim(); ++dim) {
     axes[dim] = dim < leading || TORCH_GUARD_OR_FALSE(out.sym_size(dim - leading).sym_eq(1));
     fits = axes[dim] || holds(out.sym_size(dim - leading).sym_eq(self.sym_size(dim)));

@@ -21,7 +21,7 @@ class Tiles {
   }
 
   // Reduced dims grow first, so that the partial results are few.
-  Tiles(const at::Tensor& self, const Axes& axes)
+  Tiles(const at::Tensor& self, const DimSet& axes)
       : sizes_(self.sizes()), tile_(self.dim(), 1), axes_(axes) {
     at::DimVector dims(self.dim());
     std::iota(dims.begin(), dims.end(), 0);
@@ -84,7 +84,7 @@ class Tiles {
 
   at::DimVector sizes_;
   at::DimVector tile_;
-  Axes axes_;
+  DimSet axes_;
 };
 
 }  // namespace gpuops::reduce

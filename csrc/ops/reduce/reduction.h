@@ -4,11 +4,11 @@
 #include <ATen/core/Tensor.h>
 
 #include <array>
-#include <bitset>
 #include <optional>
 #include <string_view>
 
 #include "kernels/reduce/problem.h"
+#include "ops/common/parse.h"
 
 namespace gpuops::reduce {
 
@@ -16,9 +16,7 @@ using OptionalDims = at::OptionalIntArrayRef;
 using OptionalDtype = std::optional<at::ScalarType>;
 using OptionalInt = std::optional<int64_t>;
 
-inline constexpr int64_t kMaxTensorRank = 64;  // as in ATen's reductions
-inline constexpr unsigned kUsualRank = 8;      // lists of this many dims stay off the heap
-using Axes = std::bitset<kMaxTensorRank>;
+inline constexpr unsigned kUsualRank = 8;  // lists of this many dims stay off the heap
 
 // The values of the `op` and `map` arguments, in the order of their enums.
 inline constexpr std::array<std::string_view, 8> kOpNames = {
@@ -33,19 +31,13 @@ constexpr bool picks_an_element(Op op) {
 struct Reduction {
   Op op;
   Map map = Map::kIdentity;
-  Axes axes;
+  DimSet axes;
   bool keepdim = false;   // if so, the result's dims line up with the input's from the last
   at::ScalarType dtype;   // of the values; the input counts as cast to it first
   int64_t splits = 0;     // 0 lets the plan choose
   bool nans_tie = false;  // max() and min() share a gradient among NaNs; amax and amin do not
 
-  [[nodiscard]] at::DimVector dims() const {
-    at::DimVector dims;
-    for (int64_t dim = 0; dim < kMaxTensorRank; ++dim) {
-      if (axes[dim]) dims.push_back(dim);
-    }
-    return dims;
-  }
+  [[nodiscard]] at::DimVector dims() const { return listed(axes); }
 
   template <typename Size>
   [[nodiscard]] c10::SmallVector<Size, kUsualRank> result_shape(c10::ArrayRef<Size> sizes) const {

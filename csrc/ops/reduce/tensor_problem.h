@@ -49,7 +49,7 @@ class TensorProblem {
 };
 
 // Room for a copy of `self` with the reduced dims innermost, which is always plannable.
-inline at::Tensor empty_plannable_like(const at::Tensor& self, const Axes& axes,
+inline at::Tensor empty_plannable_like(const at::Tensor& self, const DimSet& axes,
                                        at::Device device) {
   at::DimVector order(self.dim());
   std::iota(order.begin(), order.end(), 0);
