@@ -42,6 +42,18 @@ def test_every_pair_of_layouts(device, op, dtype):
     check(op, in_every_layout(op, (66, 35, 9) if op == MM else (5, 3, 7), dtype), device, integers)
 
 
+@pytest.mark.cuda
+@every_dtype
+def test_products_of_equal_terms(dtype):
+    """Their rounding errors do not cancel."""
+
+    def alike(shape, dtype, device):
+        return torch.randn([], dtype=dtype, device=device).repeat(shape)
+
+    depths = [32, 391, 1400, MAX_RUN_DEPTH, 9000]
+    check(MM, items_of([(2, depth, 3) for depth in depths] * 100, dtype), "cuda", alike)
+
+
 @pytest.mark.parametrize("op", [AXPY, MM])
 def test_items_of_differing_dtypes(device, op):
     by_dtype = [mixed_items(op, dtype)[:5] for dtype in FLOAT_DTYPES]

@@ -127,7 +127,8 @@ class Batch:
             terms = {DOT: first.numel(), AXPY: 2, MM: sum(item.shape[1:2])}[self.op]
             magnitude = REFERENCES[self.op](*(x.abs() for x in operands))
             slack = summation_slack(magnitude, torch.tensor(max(terms, 1)), item.dtype)
-        assert_rounded_once(result, REFERENCES[self.op](*operands), slack)
+        reference = accurate_product if self.op == MM else REFERENCES[self.op]
+        assert_rounded_once(result, reference(*operands), slack)
         if self.op == AXPY and item.first_layout is not contiguous:
             assert_gaps_untouched(result)
 
@@ -137,6 +138,16 @@ REFERENCES = {
     AXPY: lambda y, x, alpha: y + alpha * x,
     MM: lambda lhs, rhs, _=None: lhs @ rhs,
 }
+
+
+def accurate_product(lhs, rhs, _=None):
+    """BLAS may sum in order, and so lose more than a float64 result is allowed to.
+
+    The factors' leading bits lie on a grid so coarse that their product is exact in any order.
+    """
+    lead_lhs, lead_rhs = ((x * 2**16).round() / 2**16 for x in (lhs, rhs))
+    product = lead_lhs @ lead_rhs + (lead_lhs @ (rhs - lead_rhs) + (lhs - lead_lhs) @ rhs)
+    return product.where(product.isfinite(), lhs @ rhs)
 
 
 @contextlib.contextmanager

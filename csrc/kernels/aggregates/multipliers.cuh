@@ -1,7 +1,9 @@
 // A multiplier holds a block's tile of a product.
-//
 //   add(lhs, rhs)     takes one stage from shared memory
 //   for_each(visit)   calls visit(row, column, sum) once for every cell; it may synchronise
+//
+// A stage is summed apart and then added to the total, so a term meets the total's rounding once a
+// stage. Tensor cores would also round that total towards zero.
 #pragma once
 
 #include <mma.h>
@@ -26,7 +28,8 @@ class ScalarMultiplier {
  public:
   __device__ void add(const Stage<T>& lhs, const Stage<T>& rhs) {
     using Steps = Vector<T, Stage<T>::kVector>;
-#pragma unroll 2
+    T parts[kSide][kSide] = {};
+#pragma unroll 1
     for (int k = 0; k < kTileDepth; k += Stage<T>::kVector) {
       Steps a[kSide];
       Steps b[kSide];
@@ -38,9 +41,10 @@ class ScalarMultiplier {
       for_each_cell([&](int i, int j) {
 #pragma unroll
         for (int step = 0; step < Stage<T>::kVector; ++step)
-          sums_[i][j] = fma(a[i][step], b[j][step], sums_[i][j]);
+          parts[i][j] = fma(a[i][step], b[j][step], parts[i][j]);
       });
     }
+    for_each_cell([&](int i, int j) { sums_[i][j] += parts[i][j]; });
   }
 
   __device__ void for_each(const auto& visit) const {
@@ -73,6 +77,8 @@ class TensorCoreMultiplier {
 
   __device__ void add(const Stage<T>& lhs, const Stage<T>& rhs) {
     using namespace nvcuda::wmma;
+    Sums parts[kFragments];
+    for (Sums& part : parts) fill_fragment(part, 0);
 #pragma unroll
     for (int k = 0; k < kTileDepth; k += kSide) {
       fragment<matrix_a, kSide, kSide, kSide, T, row_major> a;
@@ -81,8 +87,13 @@ class TensorCoreMultiplier {
       for (int j = 0; j < kFragments; ++j) {
         fragment<matrix_b, kSide, kSide, kSide, T, col_major> b;
         load_matrix_sync(b, &rhs.lines[column(j)][k], Stage<T>::kPitch);
-        mma_sync(sums_[j], a, b, sums_[j]);
+        mma_sync(parts[j], a, b, parts[j]);
       }
+    }
+#pragma unroll
+    for (int j = 0; j < kFragments; ++j) {
+#pragma unroll
+      for (int i = 0; i < Sums::num_elements; ++i) sums_[j].x[i] += parts[j].x[i];
     }
   }
 
@@ -103,13 +114,14 @@ class TensorCoreMultiplier {
  private:
   static constexpr int kSide = 16;
   static constexpr int kFragments = 2;
+  using Sums = nvcuda::wmma::fragment<nvcuda::wmma::accumulator, kSide, kSide, kSide, float>;
 
   __device__ static int row() { return threadIdx.x / kWarpSize / 2 * kSide; }
   __device__ static int column(int j) {
     return (threadIdx.x / kWarpSize % 2 * kFragments + j) * kSide;
   }
 
-  nvcuda::wmma::fragment<nvcuda::wmma::accumulator, kSide, kSide, kSide, float> sums_[kFragments];
+  Sums sums_[kFragments];
 };
 
 template <typename T>

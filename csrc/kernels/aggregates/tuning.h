@@ -21,7 +21,7 @@ inline constexpr int kPartialsPerThread = 8;
 
 inline constexpr int kTileWidth = 64;
 inline constexpr int kTileDepth = 32;
-// The longest run that is summed in order. Deeper products are split, which also fills the GPU.
+// The depth whose stages are added in order. Deeper products are split, which also fills the GPU.
 inline constexpr int kMaxRunDepth = 2048;
 // An item with this many tiles fills an H100 alone, and with this much work cuBLAS's call pays.
 inline constexpr int kMinCublasTiles = 128;
