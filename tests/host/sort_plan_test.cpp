@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -8,7 +9,8 @@
 namespace gpuops::sort {
 namespace {
 
-constexpr DeviceLimits kH100{.sm_count = 132, .shared_bytes_per_block = 227 << 10};
+constexpr DeviceLimits kH100{
+    .sm_count = 132, .shared_bytes_per_block = 227 << 10, .has_clusters = true};
 constexpr DeviceLimits kSmallGpu{.sm_count = 20};
 constexpr Dtype kKeyOfEachSize[] = {Dtype::kInt8, Dtype::kBFloat16, Dtype::kFloat32, Dtype::kInt64};
 
@@ -41,23 +43,37 @@ Plan plan_of(const Call& call, const DeviceLimits& limits = kH100) {
 void test_thresholds() {
   for (const Dtype dtype : kKeyOfEachSize) {
     const int bytes = size_of(dtype);
-    const int64_t tile = bytes <= 2 ? 17'408 : 34'816 / bytes;
-    const int64_t longest = bytes <= 2 ? 32'768 : tile;
-    EXPECT(longest_in_block(dtype, kH100) == longest);
+    const int64_t in_block = bytes <= 2 ? 32'768 : 34'816 / bytes;
+    const int64_t longest = bytes <= 2 ? in_block : 8 * in_block;
+    const int64_t first_run = bytes <= 2 ? 17'408 : longest;
+    EXPECT(longest_in_one_pass(dtype, kH100) == longest);
+    for (int blocks = 1; blocks * in_block < longest; blocks *= 2) {
+      EXPECT(plan_of({dtype, blocks * in_block}).block.cluster == blocks);
+      EXPECT(plan_of({dtype, blocks * in_block + 1}).block.cluster == 2 * blocks);
+    }
     EXPECT(plan_of({dtype, longest}).strategy == Strategy::kBlock);
-    EXPECT(plan_of({dtype, longest + 1}).merges == 1);
+    EXPECT(plan_of({dtype, longest + 1}).strategy == Strategy::kMerges);
     for (int merges = 1; merges < 5; ++merges) {
-      EXPECT(plan_of({dtype, tile << merges}).merges == merges);
-      EXPECT(plan_of({dtype, (tile << merges) + 1}).merges == merges + 1);
+      for (const int over : {0, 1}) {
+        const int64_t length = (first_run << merges) + over;
+        EXPECT(plan_of({.dtype = dtype, .length = length, .columns = true}).merges ==
+               merges + over);
+        // Rows start from clusters of two and not eight.
+        EXPECT(plan_of({.dtype = dtype, .length = length, .keys_alone = true}).merges ==
+               merges + over + (bytes <= 2 ? 0 : 2));
+      }
     }
     for (const int run : kRunLengths) {
       if (run <= longest_run(bytes)) EXPECT(plan_of({dtype, run}).block.run == run);
     }
-    constexpr int64_t kHuge = (1 << 20) + 1;
-    EXPECT(plan_of({dtype, kHuge - 1}).strategy == Strategy::kMerges);
-    EXPECT(plan_of({dtype, kHuge}).strategy == Strategy::kRadix);
-    EXPECT(plan_of({.dtype = dtype, .length = kHuge, .columns = true}).merges > 0);
-    EXPECT(plan_of({.dtype = dtype, .length = kHuge, .keys_alone = true}).merges > 0);
+    const int64_t lone = bytes <= 2 ? 32'769 : bytes << 17;
+    const int64_t huge = int64_t{3} * std::max(bytes, 2) << 17;
+    EXPECT(plan_of({dtype, lone - 1, 1}).strategy != Strategy::kRadix);
+    EXPECT(plan_of({dtype, lone, 1}).strategy == Strategy::kRadix);
+    EXPECT(plan_of({dtype, huge - 1}).strategy == Strategy::kMerges);
+    EXPECT(plan_of({dtype, huge}).strategy == Strategy::kRadix);
+    EXPECT(plan_of({.dtype = dtype, .length = huge, .columns = true}).merges > 0);
+    EXPECT(plan_of({.dtype = dtype, .length = huge, .keys_alone = true}).merges > 0);
   }
 }
 
@@ -72,13 +88,20 @@ void expect_sound_blocks(const Plan& plan, const DeviceLimits& limits) {
   EXPECT(block.team_threads * block.run <= block.pitch);
   // The range of SmallDivisor, and of a short key's position.
   EXPECT(block.threads * block.run < 1 << 16 && block.tile <= 1 << 15);
+  const int64_t run = int64_t{block.cluster} * block.tile;
+  if (block.cluster > 1) {
+    EXPECT(limits.has_clusters && takes_clusters(bytes) && block.cluster <= 8);
+    EXPECT(block.slices == 1 && block.run == kMergeRun && block.threads >= 2 * kWarpSize);
+    EXPECT(run * block.tile < int64_t{1} << 31);
+  }
   EXPECT(block.shared_bytes >=
          block.slices * kSlots * 8 + (block.slices * block.pitch + block.run + 1) * item_bytes);
-  EXPECT(block.shared_bytes <= limits.shared_bytes_per_block);
-  EXPECT((block.tiles - 1) * block.tile < plan.length && plan.length <= block.tiles * block.tile);
+  EXPECT(block.shared_bytes <= block.max_shared_bytes);
+  EXPECT(block.max_shared_bytes <= limits.shared_bytes_per_block);
+  EXPECT(block.tiles == ceil_div(plan.length, run) * block.cluster);
   EXPECT(block.blocks == ceil_div(plan.slices, block.slices) * block.tiles);
-  EXPECT(block.tiles <= int64_t{1} << plan.merges);
-  if (plan.merges > 0) EXPECT(2 * block.tile % kMergePiece == 0);
+  EXPECT(block.tiles <= int64_t{block.cluster} << plan.merges);
+  if (plan.merges > 0) EXPECT(2 * run % kMergePiece == 0);
 }
 
 void expect_sound_workspace(const Plan& plan) {
@@ -91,10 +114,10 @@ void expect_sound_workspace(const Plan& plan) {
     end = plan.positions_offsets[array] + 4 * keys;
   }
   EXPECT(plan.scratch_offset >= end);
-  EXPECT(plan.workspace_bytes >= plan.scratch_offset + plan.scratch_bytes);
-  // Only CUB's scratch draws on the allowance for the values, and it fits the smallest ones.
-  const int64_t value_bytes = plan.strategy == Strategy::kRadix ? keys : 0;
-  EXPECT(plan.workspace_bytes <= key_bytes + value_bytes + arrays * 4 * keys + 16'000'000);
+  EXPECT(plan.workspace_bytes >= plan.scratch_offset);
+  EXPECT(plan.scratch_is_in_indices || plan.scratch_bytes == 0);
+  EXPECT(plan.scratch_bytes <= keys * 4);
+  EXPECT(plan.workspace_bytes <= key_bytes + arrays * 4 * keys + 16'000'000);
 }
 
 void expect_sound(const Call& call) {
@@ -123,8 +146,8 @@ void test_every_plan_is_sound() {
     for (int64_t length = 1; length < kMaxLength; length += 1 + length / 500) {
       expect_sound_calls(length);
     }
-    expect_sound_calls(longest_in_block(dtype, kH100));
-    expect_sound_calls(longest_in_block(dtype, kSmallGpu));
+    expect_sound_calls(longest_in_one_pass(dtype, kH100));
+    expect_sound_calls(longest_in_one_pass(dtype, kSmallGpu));
     expect_sound_calls(kMaxLength);
   }
   testing::context.clear();

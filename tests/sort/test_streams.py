@@ -96,5 +96,5 @@ def test_longer_slices_need_one_copy_and_two_index_arrays():
         bound = sum(x.nbytes for x in operands) + 2 * 4 * operands[0].numel() + 16e6
         assert workspace_of(case, operands) <= bound
 
-    cases = [*rows_and_columns(100_000, 200), Case((20_000_000,))]
+    cases = [*rows_and_columns(100_000, 200), Case((40_000_000,))]
     assert_each(varied(cases, op=OPERATORS, dtype=[torch.float16, torch.int64]), test)

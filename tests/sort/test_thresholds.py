@@ -4,8 +4,9 @@ import pytest
 from support.layouts import strided, transposed, trimmed
 from support.sort import (
     KEY_OF_EACH_SIZE,
+    LONGEST_FIRST_RUN,
     LONGEST_IN_BLOCK,
-    LONGEST_TILE,
+    MIN_LONE_RADIX_LENGTH,
     MIN_RADIX_LENGTH,
     OPERATORS,
     VALUE_OF_EACH_SIZE,
@@ -54,21 +55,23 @@ def test_slices_that_fill_a_block(dtype):
         check_lengths([4, 30], dtype, count, ["sort", "sort_by_key_"])
 
 
-def test_longest_in_a_block(dtype):
-    check_lengths(around(LONGEST_IN_BLOCK[dtype.itemsize]), dtype)
+def test_blocks_in_a_cluster(dtype):
+    check_lengths(around(*(n * LONGEST_IN_BLOCK[dtype.itemsize] for n in (1, 2, 4, 8))), dtype)
 
 
 def test_numbers_of_merges(dtype):
-    check_lengths(around(*(LONGEST_TILE[dtype.itemsize] << n for n in range(5))), dtype, 2)
+    check_lengths(around(*(LONGEST_FIRST_RUN[dtype.itemsize] << n for n in range(5))), dtype, 2)
 
 
 def test_last_pieces_and_runs_with_no_partner(dtype):
-    check_lengths(around(*(n * MERGE_PIECE // 2 for n in (33, 34, 35, 66, 130))), dtype, 1)
+    half_pieces = (33, 34, 35, 66, 67, 68, 130, 258, 514)
+    check_lengths(around(*(n * MERGE_PIECE // 2 for n in half_pieces)), dtype, 2)
 
 
 def test_radix_sort(dtype):
-    lengths = around(MIN_RADIX_LENGTH)
-    cases = [Case((3, n)) for n in lengths] + [Case((lengths[-1], 2), 0), Case((3_000_017,))]
+    several = around(MIN_RADIX_LENGTH[dtype.itemsize])
+    cases = [Case((n,)) for n in [*around(MIN_LONE_RADIX_LENGTH[dtype.itemsize]), 3_000_017]]
+    cases += [Case((3, n)) for n in several] + [Case((several[-1], 2), 0)]
     check_on_gpu(cases, dtype)
 
 
@@ -81,6 +84,7 @@ def test_every_block_kernel(dtype):
 
 @pytest.mark.sanitize
 def test_every_kernel_of_long_slices(dtype):
-    length = 2 * LONGEST_TILE[dtype.itemsize] + 1
+    check_lengths([2 * LONGEST_IN_BLOCK[dtype.itemsize] + 1], dtype, 2, ["sort", "sort_by_key_"])
+    length = 2 * LONGEST_FIRST_RUN[dtype.itemsize] + 1
     check_on_gpu([Case((length,)), Case((2, length), layout=transposed)], dtype)
-    check_on_gpu([Case((MIN_RADIX_LENGTH,))], dtype, ["sort"])
+    check_on_gpu([Case((MIN_LONE_RADIX_LENGTH[dtype.itemsize],))], dtype, ["sort"])

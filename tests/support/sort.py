@@ -22,8 +22,9 @@ VALUE_OF_EACH_SIZE = (torch.uint8, torch.float16, torch.int32, torch.float64, to
 
 # By the keys' size, on an H100. tests/host/sort_plan_test.cpp checks that the plan agrees.
 LONGEST_IN_BLOCK = {1: 32768, 2: 32768, 4: 8704, 8: 4352}
-LONGEST_TILE = {1: 17408, 2: 17408, 4: 8704, 8: 4352}
-MIN_RADIX_LENGTH = 2**20 + 1
+LONGEST_FIRST_RUN = {1: 17408, 2: 17408, 4: 69632, 8: 34816}
+MIN_RADIX_LENGTH = {1: 3 << 18, 2: 3 << 18, 4: 3 << 19, 8: 3 << 20}
+MIN_LONE_RADIX_LENGTH = {1: 32769, 2: 32769, 4: 1 << 19, 8: 1 << 20}
 
 MAX_CPU_KEYS = 40_000
 
@@ -188,11 +189,13 @@ def rows_and_columns(length, count=3):
     return [Case((count, length)), Case((length, count), 0)]
 
 
-# One thread, a team, the merges between blocks and, out of place, the radix sort.
+# One thread, a team, a cluster, the merges through global memory and, out of place, the radix sort.
 STRATEGIES = [
     *rows_and_columns(7, 37),
     *rows_and_columns(301),
+    Case((2, 19_001)),
     Case((1, 32768 + 11)),
     *rows_and_columns(70_001, 2),
-    Case((2, MIN_RADIX_LENGTH + 2)),
+    Case((1, MIN_LONE_RADIX_LENGTH[8] + 3)),
+    Case((2, MIN_RADIX_LENGTH[4] + 1)),
 ]

@@ -64,8 +64,8 @@ WORKSPACE_EDGES = (
 SWEEP_KEYS = 2**24
 _POWERS_OF_TWO = tuple(2**exponent for exponent in range(1, 21))
 # From csrc/kernels/sort/tuning.h: the runs of one thread, the longest slice of one block, and some
-# of its doublings, each of which adds a merge. The radix sort starts just over 2^20.
-_THRESHOLDS = (5, 9, 17, *(8704 << merges for merges in (0, 1, 3, 6)))
+# of its doublings, each of which adds a merge.
+_THRESHOLDS = (5, 9, 17, *(8704 << merges for merges in (0, 1, 2, 3, 6)))
 _IN_BETWEEN = (12, 24, 50, 100, 200, 768, 3000, 6000, 50_257)
 SWEEP_LENGTHS = tuple(
     sorted(

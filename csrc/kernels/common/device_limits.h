@@ -11,6 +11,10 @@ inline constexpr int kMaxDynamicSharedBytes = 80 << 10;
 struct DeviceLimits {
   int sm_count;
   int shared_bytes_per_block = kMaxDynamicSharedBytes;
+  bool has_clusters = false;  // of blocks that read each other's shared memory
 };
+
+// Asks about the code and not the current GPU: a Hopper may be running our compute_80 PTX.
+bool runs_hopper_code();
 
 }  // namespace gpuops

@@ -10,13 +10,6 @@
 namespace gpuops {
 namespace {
 
-// Asks about the code and not the GPU: a Hopper may be running our compute_80 PTX.
-bool runs_hopper_code() {
-  int ptx_version = 0;
-  check_cuda(cub::PtxVersion(ptx_version));
-  return ptx_version >= 900;
-}
-
 // A kernel gets 48 KB of shared memory without asking, of which half may be static.
 void allow_shared_memory(const void* kernel, const LaunchShape& shape) {
   constexpr size_t kWithoutAsking = 24 << 10;
@@ -52,6 +45,12 @@ void check_cuda(cudaError_t status) {
   throw std::runtime_error(std::string("gpuops: CUDA error: ") + cudaGetErrorString(status));
 }
 
+bool runs_hopper_code() {
+  int ptx_version = 0;
+  check_cuda(cub::PtxVersion(ptx_version));
+  return ptx_version >= 900;
+}
+
 void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t stream,
                     void** args) {
   if (shape.blocks > std::numeric_limits<int32_t>::max()) {
@@ -59,20 +58,24 @@ void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t s
   }
   allow_shared_memory(kernel, shape);
 
-  cudaLaunchAttribute attribute{.id = cudaLaunchAttributeIgnore};
+  cudaLaunchAttribute attributes[2];
+  unsigned count = 0;
   if (shape.start == Start::kCooperative) {
-    attribute.id = cudaLaunchAttributeCooperative;
-    attribute.val.cooperative = 1;
+    attributes[count++] = {.id = cudaLaunchAttributeCooperative, .val = {.cooperative = 1}};
   } else if (shape.start == Start::kEarly && runs_hopper_code()) {
-    attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    attribute.val.programmaticStreamSerializationAllowed = 1;
+    attributes[count++] = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,
+                           .val = {.programmaticStreamSerializationAllowed = 1}};
+  }
+  if (shape.cluster > 1) {
+    attributes[count++] = {.id = cudaLaunchAttributeClusterDimension,
+                           .val = {.clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1}}};
   }
   const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(shape.blocks)),
                                   .blockDim = shape.threads,
                                   .dynamicSmemBytes = shape.shared_bytes,
                                   .stream = stream,
-                                  .attrs = &attribute,
-                                  .numAttrs = attribute.id == cudaLaunchAttributeIgnore ? 0U : 1U};
+                                  .attrs = attributes,
+                                  .numAttrs = count};
   check_cuda(cudaLaunchKernelExC(&config, kernel, args));
 }
 

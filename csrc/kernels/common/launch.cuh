@@ -41,6 +41,7 @@ struct LaunchShape {
   Start start = Start::kInOrder;
   // The limit belongs to the kernel and not the launch, so every launch of it must give the same.
   int max_shared_bytes = kMaxDynamicSharedBytes;
+  int cluster = 1;  // blocks
 };
 
 void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t stream, void** args);

@@ -1,15 +1,18 @@
 // A merge sort of a few slices in one block, which reads and writes each key once.
 //
 // A thread sorts a run of adjacent keys in registers. Its team, which has as many threads as the
-// slice needs and not a power of two, then merges the runs in pairs through shared memory.
+// slice needs and not a power of two, then merges the runs in pairs through shared memory. A
+// longer slice has a block for each tile. Those of one cluster go on to merge their tiles in pairs.
 #pragma once
 
 #include "kernels/common/launch.cuh"
 #include "kernels/sort/block_tile.cuh"
+#include "kernels/sort/cluster.cuh"
 #include "kernels/sort/items.cuh"
 #include "kernels/sort/key_order.cuh"
 #include "kernels/sort/merge.cuh"
 #include "kernels/sort/network.cuh"
+#include "kernels/sort/piece.cuh"
 #include "kernels/sort/tuning.h"
 
 namespace gpuops::sort {
@@ -19,7 +22,7 @@ constexpr int kKeyBytes = std::is_same_v<Item, ShortItem> ? 2 : sizeof(typename 
 
 // Shared memory holds a tagged item's bits and position while it is on its way in or out, and
 // between those its rank, tagged with its position and sign. A bare item is always its bits.
-template <typename Item, int kRun>
+template <typename Item, int kRun, bool kInCluster>
 class BlockSorter {
   using Word = typename Item::Word;
   static constexpr int kBitsShift = std::is_same_v<Item, ShortItem> ? 16 : 0;
@@ -30,9 +33,9 @@ class BlockSorter {
         order_(order),
         tile_(args, shared),
         items_(reinterpret_cast<Item*>(shared + kSlots * args.plan.slices)),
-        slice_(args.by_team.quotient(threadIdx.x)),
+        slice_(kInCluster ? 0 : args.by_team.quotient(threadIdx.x)),
         member_(threadIdx.x - slice_ * args.plan.team_threads),
-        has_run_(slice_ < tile_.slices),
+        has_run_(kInCluster || slice_ < tile_.slices),
         own_(items_ + slice_ * args.plan.pitch + member_ * kRun) {}
 
   __device__ __forceinline__ void sort() {
@@ -40,8 +43,11 @@ class BlockSorter {
     __syncthreads();
     if (has_run_) sort_run();
     for (int width = 1; width < args_.plan.team_threads; width *= 2) merge(width);
+    if constexpr (kInCluster) {
+      for (int width = 1; width < args_.plan.cluster; width *= 2) merge_tiles(width);
+    }
     if (has_run_) unrank_run();
-    __syncthreads();
+    sync_slices();
     write_keys();
     if constexpr (!kIsBare<Item>) {
       if (args_.views[kValues].data) move_values();
@@ -60,6 +66,27 @@ class BlockSorter {
   }
   __device__ static Word bits_in(const Item& item) { return item.key() >> kBitsShift; }
 
+  __device__ auto rank_of(const Item& item) const {
+    if constexpr (kIsBare<Item>) {
+      return order_.rank_of(item.bits);
+    } else if constexpr (std::is_same_v<Item, ShortItem>) {
+      return item.word;
+    } else {
+      return item.key();
+    }
+  }
+
+  // The keys in the cluster's earlier tiles.
+  __device__ uint32_t keys_before() const {
+    return kInCluster ? blockIdx.x % args_.plan.cluster * args_.plan.tile : 0;
+  }
+
+  // Waits for all who may read what this block is about to write in place.
+  __device__ void sync_slices() const {
+    const bool is_in_place = args_.views[kKeys].data == args_.views[kSourceKeys].data;
+    kInCluster && !kIsBare<Item> && is_in_place ? sync_cluster() : __syncthreads();
+  }
+
   __device__ __forceinline__ void read_keys() {
     Word bits[kRun] = {};
     dispatch_key([&]<typename T>() {
@@ -76,10 +103,11 @@ class BlockSorter {
     using Ranked = std::conditional_t<kIsBare<Item>, TaggedItem<Word>, Item>;
     Ranked ranked[kRun];
     const int count = tile_.length - member_ * kRun;
+    const uint32_t first = keys_before() + member_ * kRun;
 #pragma unroll
     for (int i = 0; i < kRun; ++i) {
       const Word bits = bits_in(own_[i]);
-      const uint32_t tag = kIsBare<Item> ? i : 2 * (member_ * kRun + i) + order_.sign_of(bits);
+      const uint32_t tag = kIsBare<Item> ? i : 2 * (first + i) + order_.sign_of(bits);
       ranked[i] = i < count ? Ranked::of(order_.rank_of(bits), tag)
                             : Ranked::of(~Word{0}, kIsBare<Item> ? i : UINT32_MAX);
     }
@@ -105,19 +133,44 @@ class BlockSorter {
     __syncthreads();
     const int first = member_ & -(2 * width);
     const auto bound = [&](int member) { return min(member * kRun, tile_.length); };
-    const auto rank_of = [&](const Item& item) {
-      if constexpr (kIsBare<Item>) {
-        return order_.rank_of(item.bits);
-      } else if constexpr (std::is_same_v<Item, ShortItem>) {
-        return item.word;
-      } else {
-        return item.key();
-      }
-    };
     if (has_run_) {
-      merge_runs(own_ - member_ * kRun, bound(first), bound(first + width),
-                 bound(first + 2 * width), (member_ - first) * kRun, rank_of, run_);
+      merge_runs(
+          own_ - member_ * kRun, bound(first), bound(first + width), bound(first + 2 * width),
+          (member_ - first) * kRun, [&](const Item& item) { return rank_of(item); }, run_);
     }
+    __syncthreads();
+  }
+
+  // Merges the runs of `width` tiles in pairs. The block first copies its piece from the others,
+  // since their shared memory is slow to read at random.
+  __device__ __forceinline__ void merge_tiles(int width) {
+    const int tile = args_.plan.tile;
+    const auto item_at = [&](uint32_t position) {
+      const int block = args_.by_tile.quotient(position);
+      return read_in_block(block, items_, position - block * tile);
+    };
+    const auto for_each_place = [&](const auto& visit) {
+      const int thread = thread_anew();
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) visit(i, i * blockDim.x + thread);
+    };
+    const uint32_t length = min(args_.length - (tile_.first_position - keys_before()),
+                                int64_t{tile} * args_.plan.cluster);
+    const uint32_t first = min(keys_before(), length);
+
+    share_run();
+    sync_cluster();
+    const Piece piece({first, static_cast<uint32_t>(width * tile), length}, first, tile_.length,
+                      [&](uint32_t position) { return rank_of(item_at(position)); });
+    // Places past the piece take any item, which is cheaper than skipping them.
+    for_each_place(
+        [&](int i, int place) { run_[i] = item_at(min(piece.source_of(place), length - 1)); });
+    sync_cluster();
+    for_each_place([&](int i, int place) { items_[place] = run_[i]; });
+    __syncthreads();
+    merge_runs(
+        items_, 0, piece.from_first(), tile_.length, threadIdx.x * kRun,
+        [&](const Item& item) { return rank_of(item); }, run_);
     __syncthreads();
   }
 
@@ -130,14 +183,15 @@ class BlockSorter {
 #pragma unroll
       for (int i = 0; i < kRun; ++i) {
         const Item item = run_[i];
-        own_[i] = with_bits(order_.bits_of(item.key(), item.tag() & 1), item.tag() >> 1);
+        own_[i] = with_bits(order_.bits_of(item.key(), item.tag() & 1),
+                            (item.tag() >> 1) - keys_before());
         has_nan |= order_.is_nan(item.key());
       }
       if (!has_nan) return;
 #pragma unroll 1
       for (int i = 0; i < min(tile_.length - member_ * kRun, kRun); ++i) {
         if (!order_.is_nan(order_.rank_of(bits_in(own_[i])))) continue;
-        const uint32_t position = own_[i].tag();
+        const int position = own_[i].tag();
         const int64_t offset = tile_.offset(kSourceKeys, slice_, position);
         dispatch_key([&]<typename T>() {
           own_[i] = with_bits(elements_of<T>(args_.views[kSourceKeys])[offset], position);
@@ -165,7 +219,7 @@ class BlockSorter {
     write_with.template operator()<void>();
   }
 
-  // The block reads a word of every value before it writes any, as they may be sorted in place.
+  // A word of every value is read before any is written, as they may be sorted in place.
   __device__ __forceinline__ void move_values() const {
     const int bytes = args_.views[kValues].element_bytes;
     const int words = max(bytes / 4, 1);
@@ -178,7 +232,7 @@ class BlockSorter {
           held[i] = elements_of<T>(args_.views[kSourceValues])[from * words + word];
         });
       });
-      __syncthreads();
+      sync_slices();
       tile_.walk<kRun>(kValues, [&](int i, Cell, const auto& offset_in) {
         const int64_t to = offset_in(kValues);
         dispatch_size<1, 4>(bytes, [&]<typename T>() {
@@ -199,13 +253,13 @@ class BlockSorter {
   Item run_[kRun];
 };
 
-template <typename Item, int kRun>
+template <typename Item, int kRun, bool kInCluster>
 __global__ void __launch_bounds__(max_block_threads(kKeyBytes<Item>),
                                   blocks_per_sm(kKeyBytes<Item>))
     block_sort_kernel(const __grid_constant__ BlockArgs args,
                       const __grid_constant__ KeyOrder<typename Item::Word> order) {
   extern __shared__ int64_t shared_offsets[];
-  BlockSorter<Item, kRun> sorter(args, order, shared_offsets);
+  BlockSorter<Item, kRun, kInCluster> sorter(args, order, shared_offsets);
   wait_for_previous_kernel();
   sorter.sort();
 }
@@ -216,12 +270,17 @@ void run_block_sort(const Plan& plan, const BlockArgs& args, cudaStream_t stream
   if constexpr (kRun < longest_run(kKeyBytes<Item>)) {
     if (plan.block.run > kRun) return run_block_sort<Item, kChoice + 1>(plan, args, stream);
   }
-  launch(block_sort_kernel<Item, kRun>,
+  auto kernel = block_sort_kernel<Item, kRun, false>;
+  if constexpr (kRun == kMergeRun && takes_clusters(kKeyBytes<Item>)) {
+    if (plan.block.cluster > 1) kernel = block_sort_kernel<Item, kRun, true>;
+  }
+  launch(kernel,
          {.blocks = plan.block.blocks,
           .threads = dim3(plan.block.threads),
           .shared_bytes = static_cast<size_t>(plan.block.shared_bytes),
           .start = Start::kEarly,
-          .max_shared_bytes = plan.block.max_shared_bytes},
+          .max_shared_bytes = plan.block.max_shared_bytes,
+          .cluster = plan.block.cluster},
          stream, args, {plan.dtype, plan.descending});
 }
 

@@ -5,7 +5,7 @@
 
 namespace gpuops::sort {
 
-// Divides the numbers below 2^16 by multiplying.
+// Divides by multiplying, while the product of value and divisor is below 2^31.
 struct SmallDivisor {
   explicit SmallDivisor(int divisor)
       : divisor(divisor), reciprocal(ceil_div(int64_t{1} << 31, divisor)) {}
@@ -27,6 +27,14 @@ struct BlockArgs {
   View views[kSlots];
 };
 
+// threadIdx.x, read anew. Or the compiler would hold every place of one walk in registers for the
+// next.
+__device__ inline int thread_anew() {
+  int thread;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+  return thread;
+}
+
 // One key of the tile, as a walk meets it.
 struct Cell {
   int slice;
@@ -41,14 +49,15 @@ class BlockTile {
     const BlockPlan& plan = args.plan;
     uint32_t group = blockIdx.x;
     if (plan.tiles > 1) {
-      // Neighbouring blocks take neighbouring slices, which as columns share their sectors.
+      // Neighbouring clusters take neighbouring slices, which as columns share their sectors.
       const uint32_t groups = gridDim.x / static_cast<uint32_t>(plan.tiles);
-      first_position = blockIdx.x / groups * plan.tile;
-      group %= groups;
+      const uint32_t cluster = blockIdx.x / plan.cluster;
+      first_position = (cluster / groups * plan.cluster + blockIdx.x % plan.cluster) * plan.tile;
+      group = cluster % groups;
     }
     first_slice_ = int64_t{group} * plan.slices;
     slices = min(args.slices - first_slice_, int64_t{plan.slices});
-    length = min(args.length - first_position, int64_t{plan.tile});
+    length = max(min(args.length - first_position, int64_t{plan.tile}), int64_t{0});
     if (args.is_packed) return;
     if (threadIdx.x < slices) {
 #pragma unroll 1
@@ -66,9 +75,7 @@ class BlockTile {
   template <int kRun, int kUnroll = kRun, typename Visit>
   __device__ __forceinline__ void walk(Slot leader, const Visit& visit) const {
     const BlockPlan& plan = args_.plan;
-    // Read anew, or the compiler would hold every cell of one walk in registers for the next.
-    int thread;
-    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    const int thread = thread_anew();
     if (args_.is_packed) {
       const int64_t first = first_slice_ * args_.length + first_position;
 #pragma unroll kUnroll
@@ -96,6 +103,7 @@ class BlockTile {
     }
   }
 
+  // `position` counts from the tile's first, and may lie in another tile.
   __device__ int64_t offset(Slot slot, int slice, int position) const {
     if (args_.is_packed) return (first_slice_ + slice) * args_.length + first_position + position;
     return strided_offset(slot, slice, position);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include "kernels/common/dtype.h"
 
@@ -32,7 +31,7 @@ class KeyOrder {
   // A rank and a sign give back any key but a NaN, for which they give some NaN.
   __device__ Word bits_of(Word rank, uint32_t sign) const {
     Word value = rank ^ flip_;
-    if (nan_) value = abs(static_cast<std::make_signed_t<Word>>(value)) + sign * kSign;
+    if (nan_) value = (value >= kSign ? -value : value) + sign * kSign;
     return value >> shift_;
   }
 

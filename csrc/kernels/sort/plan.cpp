@@ -42,21 +42,31 @@ int64_t shared_bytes_of(int64_t slices, int64_t pitch, int64_t run, int item_byt
   return slices * kSlots * int64_t{sizeof(int64_t)} + (slices * pitch + run + 1) * item_bytes;
 }
 
+bool has_columns(const Plan& plan) {
+  return is_column_wise(plan.views[kSourceKeys]) || is_column_wise(plan.views[kKeys]);
+}
+
 class BlockPlanner {
  public:
-  BlockPlanner(const Plan& plan, int tile, const DeviceLimits& limits)
+  BlockPlanner(const Plan& plan, int64_t tile, int64_t cluster, const DeviceLimits& limits)
       : slices_(plan.slices),
         has_positions_(plan.has_positions),
-        has_columns_(is_column_wise(plan.views[kSourceKeys]) || is_column_wise(plan.views[kKeys])),
+        has_columns_(has_columns(plan)),
         limits_(limits),
         key_bytes_(size_of(plan.dtype)),
-        block_{.tile = tile,
-               .tiles = ceil_div(plan.length, tile),
-               .max_shared_bytes = limits.shared_bytes_per_block} {}
+        block_{.tile = static_cast<int>(tile),
+               .cluster = static_cast<int>(cluster),
+               .tiles = round_up(ceil_div(plan.length, tile), cluster),
+               // A cluster's kernel also has static shared memory.
+               .max_shared_bytes =
+                   cluster > 1 ? kMaxDynamicSharedBytes : limits.shared_bytes_per_block} {}
 
   BlockPlan plan() {
-    block_.run = std::ranges::min(kRunLengths, {}, [&](int run) { return cost_with(run); });
+    block_.run = block_.cluster > 1
+                     ? kMergeRun
+                     : std::ranges::min(kRunLengths, {}, [&](int run) { return cost_with(run); });
     block_.team_threads = static_cast<int>(ceil_div(block_.tile, block_.run));
+    if (block_.cluster > 1) block_.team_threads = threads_with(1);  // every thread has a run
 
     // An odd pitch puts the lanes that walk across the slices on different banks.
     block_.pitch = (block_.team_threads * block_.run) | (has_columns_ ? 1 : 0);
@@ -101,6 +111,7 @@ class BlockPlanner {
   }
 
   [[nodiscard]] int columns_per_block() const {
+    if (block_.cluster > 1) return 1;
     int slices = std::max(kColumnTileBytes / key_bytes_,
                           static_cast<int>(power_of_two_below(rows_per_block())));
     while (slices > 1 && (threads_with(slices) > max_block_threads(key_bytes_) ||
@@ -118,13 +129,39 @@ class BlockPlanner {
   BlockPlan block_;
 };
 
+int longest_in_block(int key_bytes, const DeviceLimits& limits) {
+  const int run = longest_run(key_bytes);
+  const int threads = max_block_threads(key_bytes);
+  const bool has_room = shared_bytes_of(1, threads * run + 1, run, item_bytes(key_bytes, true)) <=
+                        limits.shared_bytes_per_block;
+  return std::min(threads * (has_room ? run : kMergeRun), kMaxShortKeysLength);
+}
+
+int cluster_limit(int key_bytes, const DeviceLimits& limits) {
+  return limits.has_clusters && takes_clusters(key_bytes) ? kMaxCluster : 1;
+}
+
+void plan_one_pass(Plan& plan, const DeviceLimits& limits) {
+  // Three tiles would take as many merges as four, in larger blocks.
+  const int64_t cluster =
+      power_of_two_above(ceil_div(plan.length, longest_in_block(size_of(plan.dtype), limits)));
+  plan.block = BlockPlanner(plan, ceil_div(plan.length, cluster), cluster, limits).plan();
+}
+
 void plan_merges(Plan& plan, const DeviceLimits& limits) {
+  const int key_bytes = size_of(plan.dtype);
+  const int64_t cluster =
+      std::min(cluster_limit(key_bytes, limits), has_columns(plan) ? kMaxCluster : kRowCluster);
   // A merge in a block costs a quarter of one between blocks, so the tiles are as few as can be.
-  const int64_t longest_tile = int64_t{max_block_threads(size_of(plan.dtype))} * kMergeRun;
-  while (plan.length > longest_tile << plan.merges) ++plan.merges;
+  const int64_t longest = cluster * max_block_threads(key_bytes) * kMergeRun;
+  while (plan.length > longest << plan.merges) ++plan.merges;
   // Then no block of a merge straddles two pairs.
-  const int64_t tile = round_up(ceil_div(plan.length, int64_t{1} << plan.merges), kMergePiece / 2);
-  plan.block = BlockPlanner(plan, static_cast<int>(tile), limits).plan();
+  const int64_t run = round_up(ceil_div(plan.length, int64_t{1} << plan.merges), kMergePiece / 2);
+  plan.block = BlockPlanner(plan, run / cluster, cluster, limits).plan();
+}
+
+bool is_dense(const StridedLayout& layout) {
+  return layout.rank == 1 && layout.dims[0].stride == 1;
 }
 
 void reserve_workspace(Plan& plan) {
@@ -138,16 +175,19 @@ void reserve_workspace(Plan& plan) {
   }
   // CUB asks for 1 KiB a tile, and its smallest tile has 2,112 keys (of 8 bytes, on sm_100). It
   // refuses to run if it ever needs more than this.
-  plan.scratch_bytes = is_radix ? items / 2 + (1 << 20) : 0;
-  plan.scratch_offset = workspace.reserve(plan.scratch_bytes);
+  plan.scratch_bytes = is_radix ? items / 2 + (1 << 16) : 0;
+  // A slice's indices are written last, and have at least four bytes a key.
+  const View& indices = plan.views[kIndices];
+  plan.scratch_is_in_indices = indices.data != nullptr && is_dense(indices.positions);
+  plan.scratch_offset = workspace.reserve(plan.scratch_is_in_indices ? 0 : plan.scratch_bytes);
   plan.workspace_bytes = workspace.bytes();
 }
 
 // The radix sort works in the output, and takes zeros' signs and NaNs' bits from the source.
 bool suits_radix_sort(const Plan& plan) {
   const View& keys = plan.views[kKeys];
-  return plan.length >= kMinRadixLength && plan.has_positions && keys.positions.rank == 1 &&
-         keys.positions.dims[0].stride == 1 && keys.data != plan.views[kSourceKeys].data;
+  return plan.length >= min_radix_length(size_of(plan.dtype), plan.slices) && plan.has_positions &&
+         is_dense(keys.positions) && keys.data != plan.views[kSourceKeys].data;
 }
 
 }  // namespace
@@ -156,13 +196,8 @@ bool can_plan(const Problem& problem) {
   return problem.dims.size() <= StridedLayout::kMaxRank || views_of(problem);
 }
 
-int longest_in_block(Dtype dtype, const DeviceLimits& limits) {
-  const int key_bytes = size_of(dtype);
-  const int run = longest_run(key_bytes);
-  const int threads = max_block_threads(key_bytes);
-  const bool has_room = shared_bytes_of(1, threads * run + 1, run, item_bytes(key_bytes, true)) <=
-                        limits.shared_bytes_per_block;
-  return std::min(threads * (has_room ? run : kMergeRun), kMaxShortKeysLength);
+int longest_in_one_pass(Dtype dtype, const DeviceLimits& limits) {
+  return longest_in_block(size_of(dtype), limits) * cluster_limit(size_of(dtype), limits);
 }
 
 Plan plan_sort(const Problem& problem, const DeviceLimits& limits) {
@@ -178,8 +213,8 @@ Plan plan_sort(const Problem& problem, const DeviceLimits& limits) {
       .views = *views};
   for (const Dim& dim : problem.dims) (dim.is_sorted ? plan.length : plan.slices) *= dim.size;
 
-  if (plan.length <= longest_in_block(plan.dtype, limits)) {
-    plan.block = BlockPlanner(plan, static_cast<int>(plan.length), limits).plan();
+  if (plan.length <= longest_in_one_pass(plan.dtype, limits)) {
+    plan_one_pass(plan, limits);
     return plan;
   }
   plan.strategy = suits_radix_sort(plan) ? Strategy::kRadix : Strategy::kMerges;

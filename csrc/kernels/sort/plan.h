@@ -23,15 +23,16 @@ struct BlockPlan {
   int threads;
   int pitch;  // items between the slices in shared memory
   int tile;
-  int64_t tiles;  // for each slice
+  int cluster;    // tiles that are sorted together
+  int64_t tiles;  // for each slice; the last cluster may have empty ones
   int64_t blocks;
   int shared_bytes;
   int max_shared_bytes;
 };
 
 enum class Strategy : uint8_t {
-  kBlock,   // each slice is one tile, read and written once
-  kMerges,  // sorted tiles are merged in pairs, one launch a level
+  kBlock,   // a block or a cluster reads and writes each slice once
+  kMerges,  // the clusters' sorted runs are merged in pairs, one launch a level
   kRadix,   // CUB sorts one huge slice after another
 };
 
@@ -49,6 +50,7 @@ struct Plan {
   std::array<int64_t, 2> positions_offsets = {};
   int64_t scratch_offset = 0;
   int64_t scratch_bytes = 0;
+  bool scratch_is_in_indices = false;
   int64_t workspace_bytes = 0;
 };
 
@@ -57,7 +59,7 @@ struct Plan {
 bool can_plan(const Problem& problem);
 
 // Longer slices need a workspace, and their kSourceValues must lie apart from kValues.
-int longest_in_block(Dtype dtype, const DeviceLimits& limits);
+int longest_in_one_pass(Dtype dtype, const DeviceLimits& limits);
 
 Plan plan_sort(const Problem& problem, const DeviceLimits& limits);
 

@@ -85,9 +85,13 @@ void sort_slices(const Plan& plan, const Outputs& outputs, void* workspace, cuda
     cub::DoubleBuffer<uint32_t> tags(buffer_at<uint32_t>(workspace, plan.positions_offsets[0]),
                                      buffer_at<uint32_t>(workspace, plan.positions_offsets[1]));
     launch(rank_kernel<T>, shape, stream, slice, ranks.Current(), tags.Current());
+    const View& indices = outputs.indices;
+    char* scratch = plan.scratch_is_in_indices
+                        ? buffer_at<char>(indices.data,
+                                          indices.slices.offset_of(number) * indices.element_bytes)
+                        : buffer_at<char>(workspace, plan.scratch_offset);
     size_t scratch_bytes = plan.scratch_bytes;
-    check_cuda(cub::DeviceRadixSort::SortPairs(buffer_at<char>(workspace, plan.scratch_offset),
-                                               scratch_bytes, ranks, tags, slice.length, 0,
+    check_cuda(cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes, ranks, tags, slice.length, 0,
                                                8 * sizeof(T), stream));
     launch(unrank_kernel<T>, shape, stream, slice, ranks.Current(), tags.Current(), outputs);
   }

@@ -44,6 +44,16 @@ inline constexpr int kNetworkLevelCost = 6;
 inline constexpr int kMergeCost = 14;
 inline constexpr int kSearchCost = 100;
 
+// ---- Clusters of blocks
+
+// A short key has no room for a longer position.
+constexpr bool takes_clusters(int key_bytes) { return key_bytes > 2; }
+// The most that every GPU with clusters can run.
+inline constexpr int kMaxCluster = 8;
+// Past a pair of blocks, a merge in a cluster is no faster than one through global memory. So more
+// pay only where they save the whole workspace, or a pass with the stride of a column.
+inline constexpr int kRowCluster = 2;
+
 // ---- Longer slices
 
 inline constexpr int kMergeThreads = 128;
@@ -53,8 +63,12 @@ inline constexpr int kMergePiece = kMergeThreads * kMergeRun;
 GPUOPS_HOST_DEVICE constexpr int merge_blocks_per_sm(int word_bytes) {
   return word_bytes == 4 ? 8 : 5;
 }
-// From here a radix sort's few passes over one slice beat the many merges.
-inline constexpr int64_t kMinRadixLength = (1 << 20) + 1;
+// From here a radix sort's pass for each byte beats the many merges. It takes one slice at a time,
+// whereas the merges fill the GPU with several.
+constexpr int64_t min_radix_length(int key_bytes, int64_t slices) {
+  if (key_bytes <= 2) return slices == 1 ? kMaxShortKeysLength + 1 : 3 << 18;
+  return int64_t{slices == 1 ? 1 : 3} * key_bytes << 17;
+}
 inline constexpr int kRadixThreads = 256;
 
 }  // namespace gpuops::sort

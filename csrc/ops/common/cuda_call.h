@@ -21,7 +21,8 @@ class CudaCall {
   [[nodiscard]] DeviceLimits limits() const {
     const cudaDeviceProp& device = *at::cuda::getDeviceProperties(index_);
     return {.sm_count = device.multiProcessorCount,
-            .shared_bytes_per_block = static_cast<int>(device.sharedMemPerBlockOptin)};
+            .shared_bytes_per_block = static_cast<int>(device.sharedMemPerBlockOptin),
+            .has_clusters = runs_hopper_code()};
   }
 
   // It may be freed while kernels still use it: the allocator reuses it in stream order.

@@ -33,12 +33,12 @@ Problem problem_of(const Call& call, const Tensors& tensors) {
   return problem;
 }
 
-// A slice that several blocks share cannot have its values moved in place.
+// A slice that takes several passes cannot have its values moved in place.
 bool needs_spare_values(const Call& call, const Tensors& tensors, const DeviceLimits& limits) {
   if (!tensors.values.defined() || !tensors.values.is_same(tensors.source_values)) return false;
   int64_t length = 1;
   for (const int64_t dim : call.dims) length *= tensors.keys.size(dim);
-  return length > longest_in_block(dtype_of(tensors.keys), limits);
+  return length > longest_in_one_pass(dtype_of(tensors.keys), limits);
 }
 
 struct CudaBackend {
