@@ -15,6 +15,7 @@ from support.sort import (
     rows_and_columns,
     varied,
     with_random,
+    without_twins,
 )
 
 pytestmark = [pytest.mark.cuda, pytest.mark.parametrize("dtype", KEY_OF_EACH_SIZE, ids=str)]
@@ -29,6 +30,7 @@ def around(*thresholds):
 
 def check_on_gpu(cases, dtype, operators=OPERATORS):
     cases = varied(cases, dtype=[dtype], op=operators)
+    cases += varied([case for case in cases if case.op == "sort_"], fill=[without_twins])
     check_each(with_random(cases, descending=[False, True], value_dtype=VALUE_OF_EACH_SIZE), "cuda")
 
 

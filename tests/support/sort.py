@@ -57,6 +57,18 @@ def mixed(shape, dtype, device):
     return torch.where(any_bits(shape, torch.bool, device), *either).view(dtype)
 
 
+def without_twins(shape, dtype, device):
+    """Equal keys have equal bits, which lets `sort_` forget their order."""
+    keys = mixed(shape, dtype, device)
+    return keys.masked_fill((keys == 0) | keys.isnan(), 0)
+
+
+def with_few_twins(shape, dtype, device):
+    """Only some blocks of a long slice meet a negative zero or a NaN."""
+    either = [bits(fill(shape, dtype, device)) for fill in (extremes, without_twins)]
+    return torch.where(torch.rand(shape, device=device) < 3e-4, *either).view(dtype)
+
+
 def constant(shape, dtype, device):
     return contiguous(extremes([], dtype, device).expand(shape))
 
@@ -70,7 +82,7 @@ def falling(shape, dtype, device):
     return bits(rising(shape, dtype, device)).flip(-1).view(dtype)
 
 
-FILLS = (any_bits, extremes, mixed, constant, rising, falling)
+FILLS = (any_bits, extremes, mixed, without_twins, with_few_twins, constant, rising, falling)
 
 
 def words(tensor):

@@ -21,7 +21,7 @@ template <typename Item>
 constexpr int kKeyBytes = std::is_same_v<Item, ShortItem> ? 2 : sizeof(typename Item::Word);
 
 // Shared memory holds a tagged item's bits and position while it is on its way in or out, and
-// between those its rank, tagged with its position and sign. A bare item is always its bits.
+// between those its rank, tagged with its position and sign. A bare item is its bits.
 template <typename Item, int kRun, bool kInCluster>
 class BlockSorter {
   using Word = typename Item::Word;
@@ -41,8 +41,10 @@ class BlockSorter {
   __device__ __forceinline__ void sort() {
     read_keys();
     __syncthreads();
-    if (has_run_) sort_run();
-    for (int width = 1; width < args_.plan.team_threads; width *= 2) merge(width);
+    if (!try_sorting_ranks_alone()) {
+      if (has_run_) sort_run();
+      merge_team([&](const Item& item) { return rank_of(item); });
+    }
     if constexpr (kInCluster) {
       for (int width = 1; width < args_.plan.cluster; width *= 2) merge_tiles(width);
     }
@@ -122,23 +124,49 @@ class BlockSorter {
     }
   }
 
+  // Where every rank gives back its key, the order of equal keys cannot show. Keys alone are then
+  // sorted as plain numbers.
+  __device__ __forceinline__ bool try_sorting_ranks_alone() {
+    if constexpr (kIsBare<Item>) {
+      const int count = has_run_ ? tile_.length - member_ * kRun : 0;
+      Word ranks[kRun];
+      bool is_lossless = true;
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) {
+        const Word bits = i < count ? own_[i].bits : 0;
+        const Word rank = order_.rank_of(bits);
+        is_lossless &= order_.bits_of(rank) == bits;
+        ranks[i] = i < count ? rank : ~Word{0};
+      }
+      if (!__syncthreads_and(is_lossless)) return false;
+      sort_in_registers(ranks);
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) run_[i].bits = ranks[i];
+      merge_team([](const Item& item) { return item.bits; });
+#pragma unroll
+      for (Item& item : run_) item.bits = order_.bits_of(item.bits);
+    }
+    return kIsBare<Item>;
+  }
+
   __device__ __forceinline__ void share_run() {
 #pragma unroll
     for (int i = 0; i < kRun; ++i) own_[i] = run_[i];
   }
 
-  // Merges the runs of `width` threads in pairs.
-  __device__ __forceinline__ void merge(int width) {
-    if (has_run_) share_run();
-    __syncthreads();
-    const int first = member_ & -(2 * width);
+  // Each level merges the runs of `width` threads in pairs.
+  __device__ __forceinline__ void merge_team(const auto& rank_in) {
     const auto bound = [&](int member) { return min(member * kRun, tile_.length); };
-    if (has_run_) {
-      merge_runs(
-          own_ - member_ * kRun, bound(first), bound(first + width), bound(first + 2 * width),
-          (member_ - first) * kRun, [&](const Item& item) { return rank_of(item); }, run_);
+    for (int width = 1; width < args_.plan.team_threads; width *= 2) {
+      if (has_run_) share_run();
+      __syncthreads();
+      const int first = member_ & -(2 * width);
+      if (has_run_) {
+        merge_runs(own_ - member_ * kRun, bound(first), bound(first + width),
+                   bound(first + 2 * width), (member_ - first) * kRun, rank_in, run_);
+      }
+      __syncthreads();
     }
-    __syncthreads();
   }
 
   // Merges the runs of `width` tiles in pairs. The block first copies its piece from the others,

@@ -35,6 +35,9 @@ class KeyOrder {
     return value >> shift_;
   }
 
+  // A rank alone gives back any key but a negative zero or a NaN.
+  __device__ Word bits_of(Word rank) const { return bits_of(rank, (rank ^ flip_) >= kSign); }
+
   __device__ bool is_nan(Word rank) const { return nan_ && (rank ^ flip_) == nan_; }
 
   __device__ int shift() const { return shift_; }
