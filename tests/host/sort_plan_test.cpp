@@ -16,20 +16,25 @@ constexpr Dtype kKeyOfEachSize[] = {Dtype::kInt8, Dtype::kBFloat16, Dtype::kFloa
 
 char memory[kSlots];
 
-// Contiguous rows or columns, sorted with indices or in place as keys alone.
+// Contiguous rows or columns, sorted with indices, with values, or in place as keys alone.
 struct Call {
   Dtype dtype;
   int64_t length;
   int64_t slices = 3;
   bool columns = false;
   bool keys_alone = false;
+  bool by_key = false;
 };
 
 Plan plan_of(const Call& call, const DeviceLimits& limits = kH100) {
   Problem problem{.dtype = call.dtype};
   problem.operands[kSourceKeys] = {memory, size_of(call.dtype)};
   problem.operands[kKeys] = {memory + (call.keys_alone ? 0 : kKeys), size_of(call.dtype)};
-  if (!call.keys_alone) problem.operands[kIndices] = {memory + kIndices, sizeof(int64_t)};
+  if (call.by_key) {
+    for (const Slot slot : {kSourceValues, kValues}) problem.operands[slot] = {memory + slot, 1};
+  } else if (!call.keys_alone) {
+    problem.operands[kIndices] = {memory + kIndices, sizeof(int64_t)};
+  }
   Dim outer{.size = call.slices};
   Dim inner{.size = call.length, .is_sorted = true};
   if (call.columns) std::swap(outer, inner);
@@ -114,10 +119,13 @@ void expect_sound_workspace(const Plan& plan) {
     end = plan.positions_offsets[array] + 4 * keys;
   }
   EXPECT(plan.scratch_offset >= end);
-  EXPECT(plan.workspace_bytes >= plan.scratch_offset);
-  EXPECT(plan.scratch_is_in_indices || plan.scratch_bytes == 0);
-  EXPECT(plan.scratch_bytes <= keys * 4);
-  EXPECT(plan.workspace_bytes <= key_bytes + arrays * 4 * keys + 16'000'000);
+  if (plan.scratch_is_in_indices) {
+    EXPECT(plan.views[kIndices].data != nullptr && plan.scratch_bytes <= keys * 4);
+  } else {
+    EXPECT(plan.workspace_bytes >= plan.scratch_offset + plan.scratch_bytes);
+  }
+  const int64_t value_bytes = keys * plan.views[kValues].element_bytes;
+  EXPECT(plan.workspace_bytes <= key_bytes + value_bytes + arrays * 4 * keys + 16'000'000);
 }
 
 void expect_sound(const Call& call) {
@@ -140,6 +148,7 @@ void test_every_plan_is_sound() {
         for (const bool columns : {false, true}) {
           expect_sound({dtype, length, slices, columns, false});
           expect_sound({dtype, length, slices, columns, true});
+          expect_sound({dtype, length, slices, columns, false, true});
         }
       }
     };

@@ -57,7 +57,7 @@ WORKSPACE_EDGES = (
     Workload("32-kb-float32", (256, 8192), 1, torch.float32),
     Workload("32-kb-int64", (256, 4096), 1, torch.int64),
     Workload("32-kb-columns", (8192, 256), 0, torch.float32),
-    Workload("long-columns", (65_536, 256), 0, torch.float32),
+    Workload("long-columns", (131_072, 128), 0, torch.float32),
     Workload("one-slice", (16_777_216,), 0, torch.float32),
 )
 

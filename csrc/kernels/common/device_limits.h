@@ -14,7 +14,4 @@ struct DeviceLimits {
   bool has_clusters = false;  // of blocks that read each other's shared memory
 };
 
-// Asks about the code and not the current GPU: a Hopper may be running our compute_80 PTX.
-bool runs_hopper_code();
-
 }  // namespace gpuops

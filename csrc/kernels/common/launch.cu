@@ -6,6 +6,7 @@
 
 #include "kernels/common/device_limits.h"
 #include "kernels/common/launch.cuh"
+#include "kernels/common/running_code.h"
 
 namespace gpuops {
 namespace {

@@ -21,7 +21,8 @@ template <typename Item>
 constexpr int kKeyBytes = std::is_same_v<Item, ShortItem> ? 2 : sizeof(typename Item::Word);
 
 // Shared memory holds a tagged item's bits and position while it is on its way in or out, and
-// between those its rank, tagged with its position and sign. A bare item is its bits.
+// between those its rank, tagged with its position and sign. A bare item is its bits, or its rank
+// while ranks alone are sorted.
 template <typename Item, int kRun, bool kInCluster>
 class BlockSorter {
   using Word = typename Item::Word;
@@ -86,7 +87,11 @@ class BlockSorter {
   // Waits for all who may read what this block is about to write in place.
   __device__ void sync_slices() const {
     const bool is_in_place = args_.views[kKeys].data == args_.views[kSourceKeys].data;
-    kInCluster && !kIsBare<Item> && is_in_place ? sync_cluster() : __syncthreads();
+    if (kInCluster && !kIsBare<Item> && is_in_place) {
+      sync_cluster();
+    } else {
+      __syncthreads();
+    }
   }
 
   __device__ __forceinline__ void read_keys() {
@@ -145,8 +150,10 @@ class BlockSorter {
       merge_team([](const Item& item) { return item.bits; });
 #pragma unroll
       for (Item& item : run_) item.bits = order_.bits_of(item.bits);
+      return true;
+    } else {
+      return false;
     }
-    return kIsBare<Item>;
   }
 
   __device__ __forceinline__ void share_run() {
@@ -202,7 +209,8 @@ class BlockSorter {
     __syncthreads();
   }
 
-  // A NaN's bits are read again, before anything is written.
+  // Positions now count from this tile's first key, so those from an earlier tile are negative. A
+  // NaN's bits are read again, before anything is written.
   __device__ __forceinline__ void unrank_run() {
     if constexpr (kIsBare<Item>) {
       share_run();
@@ -299,7 +307,8 @@ void run_block_sort(const Plan& plan, const BlockArgs& args, cudaStream_t stream
     if (plan.block.run > kRun) return run_block_sort<Item, kChoice + 1>(plan, args, stream);
   }
   auto kernel = block_sort_kernel<Item, kRun, false>;
-  if constexpr (kRun == kMergeRun && takes_clusters(kKeyBytes<Item>)) {
+  if constexpr (kRun == longest_run(kKeyBytes<Item>) && takes_clusters(kKeyBytes<Item>)) {
+    static_assert(kRun == kMergeRun);
     if (plan.block.cluster > 1) kernel = block_sort_kernel<Item, kRun, true>;
   }
   launch(kernel,

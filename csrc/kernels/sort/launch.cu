@@ -24,7 +24,7 @@ void launch_sort(const Plan& plan, void* workspace, cudaStream_t stream) {
   sort_tiles(plan, outputs_of(0), stream);
   for (int merge = 0; merge < plan.merges; ++merge) {
     const Outputs runs = outputs_of(merge);
-    merge_pairs(plan, int64_t{plan.block.tile} * plan.block.cluster << merge, runs.keys,
+    merge_pairs(plan, (int64_t{plan.block.tile} * plan.block.cluster) << merge, runs.keys,
                 static_cast<const uint32_t*>(runs.indices.data), outputs_of(merge + 1), stream);
   }
 }

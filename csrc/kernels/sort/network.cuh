@@ -41,7 +41,7 @@ __device__ __forceinline__ void order_pair(Item (&items)[kSize]) {
   items[kHigh] = swaps ? a : b;
 }
 
-// Not stable by itself, so equal keys must differ in their tags.
+// Not stable by itself, so equal keys must differ in their tags if their order can show.
 template <typename Item, int kSize>
 __device__ __forceinline__ void sort_in_registers(Item (&items)[kSize]) {
   [&]<int... kStep>(std::integer_sequence<int, kStep...>) {

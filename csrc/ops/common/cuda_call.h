@@ -7,6 +7,7 @@
 #include <c10/cuda/CUDAStream.h>
 
 #include "kernels/common/device_limits.h"
+#include "kernels/common/running_code.h"
 
 namespace gpuops {
 
