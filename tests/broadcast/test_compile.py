@@ -6,13 +6,12 @@ from support.broadcast import (
     REDUCERS,
     Case,
     assert_each,
-    assert_same_results,
     make_out,
     ops,
     pairwise,
     varied,
 )
-from support.compare import assert_same_bits
+from support.compare import assert_same_bits, assert_same_results
 from support.layouts import LAYOUTS
 from support.memory import peak_cuda_bytes
 

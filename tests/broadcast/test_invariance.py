@@ -10,13 +10,12 @@ from support.broadcast import (
     Case,
     affordable,
     assert_each,
-    assert_same_results,
     ops,
     pairwise,
     rows,
     varied,
 )
-from support.compare import assert_same_bits
+from support.compare import assert_same_bits, assert_same_results
 from support.execution import cpu_threads
 from support.layouts import WRITABLE_LAYOUTS
 

@@ -10,14 +10,13 @@ from support.broadcast import (
     Case,
     accumulate,
     assert_each,
-    assert_same_results,
     check,
     make_out,
     pairwise,
     product,
     varied,
 )
-from support.compare import assert_same_bits
+from support.compare import assert_same_bits, assert_same_results
 from support.execution import behind_slow_producer, capture, forbid_host_sync
 from support.memory import peak_cuda_bytes
 

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.compare import HALF_DTYPES, assert_rounded_once, assert_same_bits
+from support.compare import HALF_DTYPES, assert_rounded_once, assert_same_bits, tensors_of
 from support.layouts import transposed
 from support.reduce import (
     DIFFERENTIABLE,
@@ -15,7 +15,6 @@ from support.reduce import (
     every_fold,
     ops,
     run,
-    tensors_of,
     usual_dims,
     values_of,
 )

@@ -2,15 +2,13 @@
 
 import pytest
 import torch
-from support.compare import HALF_DTYPES, assert_same_bits
+from support.compare import HALF_DTYPES, assert_same_bits, assert_same_results, tensors_of
 from support.layouts import transposed
 from support.reduce import (
-    assert_same_results,
     every_fold,
     every_operator,
     ops,
     run,
-    tensors_of,
     values_of,
 )
 from torch.testing import assert_close

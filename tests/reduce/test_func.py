@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from support.compare import tensors_of
 from support.reduce import (
     DIFFERENTIABLE,
     FOLDS,
@@ -10,7 +11,6 @@ from support.reduce import (
     every_operator,
     ops,
     run,
-    tensors_of,
     usual_dims,
     values_of,
 )

@@ -5,7 +5,7 @@ import itertools
 import pytest
 import torch
 import torch.nn.functional as F
-from support.compare import assert_same_bits
+from support.compare import assert_same_bits, assert_same_results, tensors_of
 from support.layouts import contiguous, misaligned, strided, transposed, trimmed
 from support.reduce import (
     FOLDS,
@@ -15,7 +15,6 @@ from support.reduce import (
     WITH_INDICES,
     Case,
     assert_each,
-    assert_same_results,
     every_float,
     every_fold,
     lengths_up_to,
@@ -25,7 +24,6 @@ from support.reduce import (
     scattered_magnitudes,
     stored_as,
     telling_values,
-    tensors_of,
     varied,
 )
 

@@ -7,9 +7,9 @@ import math
 
 import pytest
 import torch
-from support.compare import assert_same_bits
+from support.compare import assert_same_bits, assert_same_results
 from support.memory import require_memory
-from support.reduce import Case, assert_each, assert_same_results, ops, run
+from support.reduce import Case, assert_each, ops, run
 
 
 def large(test):

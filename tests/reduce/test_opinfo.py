@@ -1,7 +1,8 @@
 """PyTorch's own samples for each namesake."""
 
 import torch
-from support.reduce import FOLDS, ops, result_dtype, tensors_of
+from support.compare import tensors_of
+from support.reduce import FOLDS, ops, result_dtype
 from torch.testing import assert_close
 
 NAMESAKES = {*FOLDS, "max", "min", "argmax", "argmin"}

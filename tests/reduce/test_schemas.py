@@ -2,8 +2,9 @@
 
 import pytest
 import torch
+from support.compare import tensors_of
 from support.layouts import contiguous, transposed
-from support.reduce import DTYPES, OPERATORS, Case, assert_each, ops, run, tensors_of, varied
+from support.reduce import DTYPES, OPERATORS, Case, assert_each, ops, run, varied
 
 OVER_DIMS = "Tensor self, int[1]? dim=None, bool keepdim=False"
 SIGNATURES = {

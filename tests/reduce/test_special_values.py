@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.compare import assert_same_bits
+from support.compare import assert_same_bits, tensors_of
 from support.reduce import (
     FOLDS,
     OPERATORS,
@@ -15,7 +15,6 @@ from support.reduce import (
     every_float,
     ops,
     run,
-    tensors_of,
     values_of,
     varied,
 )

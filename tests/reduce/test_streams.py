@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.compare import assert_same_bits
+from support.compare import assert_same_bits, assert_same_results, tensors_of
 from support.execution import (
     assert_second_derivative_does_not_synchronise,
     behind_slow_producer,
@@ -17,12 +17,10 @@ from support.reduce import (
     PATHS,
     Case,
     assert_each,
-    assert_same_results,
     check,
     every_operator,
     ops,
     run,
-    tensors_of,
     usual_dims,
     values_of,
     varied,

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.compare import FLOAT_DTYPES, HALF_DTYPES, assert_same_bits
+from support.compare import FLOAT_DTYPES, HALF_DTYPES, assert_same_bits, assert_same_results
 from support.layouts import contiguous
 from support.reduce import (
     DTYPES,
@@ -14,7 +14,6 @@ from support.reduce import (
     TAKE_DTYPE,
     Case,
     assert_each,
-    assert_same_results,
     check,
     check_each,
     every_dtype,

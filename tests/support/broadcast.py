@@ -149,12 +149,6 @@ def check_each(cases, device):
     assert_each(cases, lambda case: check(case, case.operands(device)))
 
 
-def assert_same_results(actual, expected):
-    __tracebackhide__ = True
-    for pair in zip(actual, expected, strict=True):
-        assert_same_bits(*pair)
-
-
 def _finite_size(tensor):
     return tensor.detach().abs().nan_to_num(0.0, 0.0)
 

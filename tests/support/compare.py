@@ -34,6 +34,16 @@ def assert_rounded_once(actual, exact, slack=0.0):
     _assert_all(near | same, actual=actual, exact=exact, bound=bound)
 
 
+def tensors_of(result):
+    return (result,) if torch.is_tensor(result) else tuple(result)
+
+
+def assert_same_results(actual, expected):
+    __tracebackhide__ = True
+    for pair in zip(tensors_of(actual), tensors_of(expected), strict=True):
+        assert_same_bits(*pair)
+
+
 def summation_slack(magnitude, count, *dtypes):
     """The error allowed in a scaled sum of `count` terms whose sizes add up to `magnitude`.
 

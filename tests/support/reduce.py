@@ -17,6 +17,7 @@ from support.compare import (
     assert_rounded_once,
     assert_same_bits,
     summation_slack,
+    tensors_of,
 )
 from support.layouts import contiguous, misaligned, strided, transposed, trimmed
 from support.memory import poisoned_memory
@@ -68,18 +69,8 @@ def usual_dims(op, rank):
     return next(dims for dims in choices if can_reduce(op, rank, dims))
 
 
-def tensors_of(result):
-    return (result,) if torch.is_tensor(result) else tuple(result)
-
-
 def values_of(result):
     return tensors_of(result)[0]
-
-
-def assert_same_results(actual, expected):
-    __tracebackhide__ = True
-    for pair in zip(tensors_of(actual), tensors_of(expected), strict=True):
-        assert_same_bits(*pair)
 
 
 # The reference.

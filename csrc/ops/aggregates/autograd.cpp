@@ -49,8 +49,6 @@ struct Factors {
   int64_t first_count;
 };
 
-bool has_tangent(const at::Tensor& tensor) { return tangent_of(tensor).defined(); }
-
 bool has_tangents(ListArgument list) { return std::any_of(list.begin(), list.end(), has_tangent); }
 
 // Whether nothing differentiates, batches or traces what is done with it.

@@ -98,21 +98,14 @@ void check_axpy_overlaps(List ys, List xs, const at::Tensor& alpha) {
                ". Pass a clone of ", other, ".");
 }
 
-// Symbolic sizes are checked when they get their values; a guard would narrow their range.
-void check_limit(Argument argument, int64_t dim, int64_t limit, const char* unit) {
-  const int64_t known = argument.tensor.sym_size(dim).maybe_as_int().value_or(0);
-  GPUOPS_CHECK(kWord2vec, known <= limit, argument.name, " may have at most ", limit, " ", unit,
-               ", but has ", known);
-}
-
 void check_table(Argument table) {
   check_rank(kWord2vec, table, 2);
   GPUOPS_CHECK(kWord2vec, table.tensor.scalar_type() == at::kFloat, table.name,
                " must be float32, but is ", dtype_name(table.tensor.scalar_type()));
   GPUOPS_CHECK(kWord2vec, !table.tensor.is_neg(), table.name,
                " must not be a lazily negated view. Pass its resolve_neg().");
-  check_limit(table, 0, embedding::kMaxIdsOrRows, "rows");
-  check_limit(table, 1, kMaxWord2vecWidth, "columns");
+  check_limit(kWord2vec, table.name, table.tensor.sym_size(0), embedding::kMaxIdsOrRows, "rows");
+  check_limit(kWord2vec, table.name, table.tensor.sym_size(1), kMaxWord2vecWidth, "columns");
 }
 
 void check_same_size(Argument argument, Argument reference, int64_t dim, const char* size_name) {
@@ -177,7 +170,8 @@ void check_word2vec(const Word2vecCall& call) {
   for (const Argument& indices : {inputs, input_offsets, targets, target_offsets}) {
     check_index_dtype(op, indices);
     check_rank(op, indices, 1);
-    check_limit(indices, 0, embedding::kMaxIdsOrRows, "entries");
+    check_limit(kWord2vec, indices.name, indices.tensor.sym_size(0), embedding::kMaxIdsOrRows,
+                "entries");
   }
   GPUOPS_CHECK(op, holds(call.input_offsets.sym_size(0).sym_ge(1)),
                "input_offsets must have one entry more than there are examples, but is empty");

@@ -39,11 +39,7 @@ void check_offsets(const char* name, const char* ids_name, const IdLists& lists,
   int64_t previous = 0;
   for (int64_t i = 0; i <= examples; ++i) {
     const int64_t offset = lists.offsets[i];
-    TORCH_CHECK_INDEX(0 <= offset && offset <= lists.size, "gpuops::", kWord2vec, ": ", name,
-                      " has ", offset, " at position ", i, ", but must stay within ", ids_name,
-                      ", in [0, ", lists.size, "]");
-    GPUOPS_CHECK(kWord2vec, previous <= offset, name, " must not decrease, but has ", previous,
-                 " before ", offset, " at position ", i);
+    check_offset(kWord2vec, name, i, offset, previous, ids_name, lists.size);
     previous = offset;
   }
 }

@@ -16,7 +16,7 @@ namespace {
 // would lose. A wrapper may hide that one is wanted.
 bool must_widen_in_full(const at::Tensor& input) {
   return !expanded_dims(input).empty() &&
-         (needs_backward(input) || tangent_of(input).defined() || at::isTensorSubclassLike(input));
+         (needs_backward(input) || has_tangent(input) || at::isTensorSubclassLike(input));
 }
 
 c10::SymInt distinct_elements(const at::Tensor& input) {

@@ -22,14 +22,7 @@ std::string_view reducer_name(int64_t code) { return code < 0 ? kNoReducer : kRe
 
 DimList reduced_dims(const Call& call) { return at::IntArrayRef(listed(call.axes)).vec(); }
 
-bool has_tangents(const Inputs& inputs) {
-  return std::ranges::any_of(inputs,
-                             [](const at::Tensor& input) { return tangent_of(input).defined(); });
-}
-
-bool is_differentiated(const Inputs& inputs) {
-  return needs_backward(inputs[kLhs], inputs[kRhs], inputs[kWeight]) || has_tangents(inputs);
-}
+bool has_tangents(const Inputs& inputs) { return std::ranges::any_of(inputs, has_tangent); }
 
 variable_list list_of(const Inputs& inputs) { return {inputs.begin(), inputs.end()}; }
 
@@ -130,7 +123,7 @@ void differentiate(const Call& call, const Inputs& inputs, const at::Tensor& out
 at::Tensor broadcast_autograd(c10::DispatchKeySet keys, const at::Tensor& lhs,
                               const at::Tensor& rhs, std::string_view op) {
   at::Tensor out = below_autograd(broadcast_op(), keys, lhs, rhs, op);
-  if (const Inputs inputs = inputs_of(lhs, rhs); is_differentiated(inputs)) {
+  if (const Inputs inputs = inputs_of(lhs, rhs); std::ranges::any_of(inputs, is_differentiated)) {
     differentiate(check_broadcast(inputs, op), inputs, out, /*keepdim=*/true);
   }
   return out;
@@ -141,7 +134,8 @@ at::Tensor reduce_autograd(c10::DispatchKeySet keys, const at::Tensor& lhs, cons
                            bool keepdim, const OptionalTensor& weight) {
   at::Tensor out =
       below_autograd(broadcast_reduce_op(), keys, lhs, rhs, op, reducer, dim, keepdim, weight);
-  if (const Inputs inputs = inputs_of(lhs, rhs, weight); is_differentiated(inputs)) {
+  if (const Inputs inputs = inputs_of(lhs, rhs, weight);
+      std::ranges::any_of(inputs, is_differentiated)) {
     differentiate(check_reduce(inputs, op, reducer, dim), inputs, out, keepdim);
   }
   return out;
@@ -195,7 +189,7 @@ InputGradients backward_autograd(c10::DispatchKeySet keys, const at::Tensor& gra
       below_autograd(backward_op(), keys, grad, lhs, rhs, weight, result, op, reducer, dim, mask);
   const Inputs inputs = inputs_of(lhs, rhs, weight);
   const bool is_recorded = needs_backward(grad, lhs, rhs, inputs[kWeight]);
-  const bool is_dual = tangent_of(grad).defined() || has_tangents(inputs);
+  const bool is_dual = has_tangent(grad) || has_tangents(inputs);
   if (mask == InputMask{} || (!is_recorded && !is_dual)) return outputs;
   const Call call = check_backward(grad, inputs, result, op, reducer, dim, mask);
   const Inputs gradients = wanted_of(outputs, mask);

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "kernels/broadcast/problem.h"
+#include "ops/common/optional_tensor.h"
 #include "ops/reduce/reduction.h"
 
 namespace gpuops::broadcast {
@@ -15,7 +16,6 @@ namespace gpuops::broadcast {
 using reduce::accumulator_of;
 using reduce::widens_exactly;
 
-using OptionalTensor = std::optional<at::Tensor>;
 using Shape = c10::SmallVector<c10::SymInt, reduce::kUsualRank>;
 
 // The operands, or their gradients or tangents, by slot. An absent one is undefined.
@@ -25,11 +25,7 @@ using InputMask = std::array<bool, kInputs.size()>;
 
 inline Inputs inputs_of(const at::Tensor& lhs, const at::Tensor& rhs,
                         const OptionalTensor& weight = std::nullopt) {
-  return {lhs, rhs, weight.value_or(at::Tensor())};
-}
-
-inline OptionalTensor if_defined(const at::Tensor& tensor) {
-  return tensor.defined() ? OptionalTensor(tensor) : std::nullopt;
+  return {lhs, rhs, or_undefined(weight)};
 }
 
 Inputs transformed_by_slot(const Inputs& inputs, const auto& transform) {

@@ -202,8 +202,14 @@ auto below_autograd(const Handle& op, c10::DispatchKeySet keys, Args&&... args) 
 // Forward mode. The tangent is undefined where there is none.
 inline const at::Tensor& tangent_of(const at::Tensor& input) { return input._fw_grad(/*level=*/0); }
 
+inline bool has_tangent(const at::Tensor& input) { return tangent_of(input).defined(); }
+
+inline bool is_differentiated(const at::Tensor& input) {
+  return needs_backward(input) || has_tangent(input);
+}
+
 inline at::Tensor without_tangent(const at::Tensor& input) {
-  return tangent_of(input).defined() ? input._fw_primal(/*level=*/0) : input;
+  return has_tangent(input) ? input._fw_primal(/*level=*/0) : input;
 }
 
 inline void set_tangent(const at::Tensor& output, const at::Tensor& tangent) {

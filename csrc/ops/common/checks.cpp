@@ -29,6 +29,13 @@ void check_rank(const char* op, Argument argument, int64_t rank) {
                "-d, but has shape ", argument.tensor.sym_sizes());
 }
 
+void check_limit(const char* op, const char* name, const c10::SymInt& count, int64_t limit,
+                 const char* unit) {
+  const int64_t known = count.maybe_as_int().value_or(0);
+  GPUOPS_CHECK(op, known <= limit, name, " may have at most ", limit, " ", unit, ", but has ",
+               known);
+}
+
 void check_same_device(const char* op, Argument argument, Argument reference) {
   GPUOPS_CHECK(op, argument.tensor.device() == reference.tensor.device(), argument.name,
                " must be on the device of ", reference.name, ", ", reference.tensor.device(),

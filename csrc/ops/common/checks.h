@@ -29,6 +29,20 @@ void check_index_dtype(const char* op, Argument argument);
 void check_rank(const char* op, Argument argument, int64_t rank);
 void check_same_device(const char* op, Argument argument, Argument reference);
 
+// A symbolic count is checked when it gets its value; a guard would narrow its range.
+void check_limit(const char* op, const char* name, const c10::SymInt& count, int64_t limit,
+                 const char* unit);
+
+// One of the offsets that cut the `size` ids of `ids_name` into lists, for the CPU's kernels.
+inline void check_offset(const char* op, const char* name, int64_t position, int64_t offset,
+                         int64_t previous, const char* ids_name, int64_t size) {
+  TORCH_CHECK_INDEX(0 <= offset && offset <= size, "gpuops::", op, ": ", name, " has ", offset,
+                    " at position ", position, ", but must stay within ", ids_name, ", in [0, ",
+                    size, "]");
+  GPUOPS_CHECK(op, previous <= offset, name, " must not decrease, but has ", previous, " before ",
+               offset, " at position ", position);
+}
+
 // These two look at addresses, so they are for real tensors only. Where strides are too tangled to
 // tell, they refuse.
 void check_no_self_overlap(const char* op, Argument written);

@@ -14,15 +14,6 @@
 
 namespace gpuops::embedding {
 
-// A node saves an absent tensor as an undefined one.
-inline at::Tensor or_undefined(const OptionalTensor& tensor) {
-  return tensor.value_or(at::Tensor());
-}
-
-inline OptionalTensor if_defined(const at::Tensor& tensor) {
-  return tensor.defined() ? OptionalTensor(tensor) : std::nullopt;
-}
-
 // A factor is saved only if the other one needs a gradient, so that it may change otherwise.
 inline at::Tensor saved_for(const at::Tensor& other, const at::Tensor& factor) {
   return needs_backward(other) ? factor : at::Tensor();
@@ -64,10 +55,10 @@ inline void set_product_tangent(const at::Tensor& out, const at::Tensor& first,
                                 const at::Tensor& second, const auto& along_first,
                                 const auto& along_second) {
   at::Tensor tangent;
-  if (tangent_of(first).defined()) {
+  if (has_tangent(first)) {
     tangent = along_first(tangent_of(first), second.defined() ? without_tangent(second) : second);
   }
-  if (second.defined() && tangent_of(second).defined()) {
+  if (second.defined() && has_tangent(second)) {
     const at::Tensor term = along_second(tangent_of(second), without_tangent(first));
     tangent = tangent.defined() ? tangent + term : term;
   }
@@ -127,7 +118,7 @@ inline at::Tensor bag_autograd(c10::DispatchKeySet keys, const at::Tensor& weigh
                                bool scale_grad_by_freq, bool sparse) {
   const BagCall bags{indices,     offsets,           mode, per_sample_weights, include_last_offset,
                      padding_idx, scale_grad_by_freq};
-  if (bags.is_max() && (needs_backward(weight) || tangent_of(weight).defined())) {
+  if (bags.is_max() && (needs_backward(weight) || has_tangent(weight))) {
     check_bag(kBag, weight, bags, sparse);  // the other operator does not see every option
     return std::get<0>(
         bag_max_op().call(weight, indices, offsets, include_last_offset, padding_idx));

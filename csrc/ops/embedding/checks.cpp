@@ -9,28 +9,21 @@
 namespace gpuops::embedding {
 namespace {
 
-// Symbolic sizes are checked when they get their values; a guard would narrow their range.
-void check_limit(const char* op, const char* name, const c10::SymInt& count, const char* unit) {
-  const int64_t known = count.maybe_as_int().value_or(0);
-  GPUOPS_CHECK(op, known <= kMaxIdsOrRows, name, " may have at most ", kMaxIdsOrRows, " ", unit,
-               ", but has ", known);
-}
-
 void check_table(const char* op, Argument table) {
   check_rank(op, table, 2);
   check_floating(op, table.name, table.tensor.scalar_type());
-  check_limit(op, table.name, table.tensor.sym_size(0), "rows");
+  check_limit(op, table.name, table.tensor.sym_size(0), kMaxIdsOrRows, "rows");
 }
 
 void check_num_rows(const char* op, const c10::SymInt& num_rows) {
   GPUOPS_CHECK(op, holds(num_rows.sym_ge(0)), "num_rows must not be negative, but is ", num_rows);
-  check_limit(op, "the table of num_rows", num_rows, "rows");
+  check_limit(op, "the table of num_rows", num_rows, kMaxIdsOrRows, "rows");
 }
 
 void check_indices(const char* op, Argument indices, Argument reference) {
   check_index_dtype(op, indices);
   check_same_device(op, indices, reference);
-  check_limit(op, indices.name, indices.tensor.sym_numel(), "ids");
+  check_limit(op, indices.name, indices.tensor.sym_numel(), kMaxIdsOrRows, "ids");
 }
 
 void check_id_options(const char* op, const c10::SymInt& num_rows, const OptionalId& padding_idx,
@@ -124,10 +117,10 @@ const char* mode_name(std::string_view op) { return op == kBagAccumulate ? "pool
 void check_bags(const char* op, const BagCall& bags, Argument rows, const c10::SymInt& num_rows) {
   const char* mode = mode_name(op);
   GPUOPS_CHECK(op, bags.mode == "sum" || bags.mode == "mean" || bags.is_max(), mode,
-               " must be sum, mean or max, but is '", bags.mode, "'");
+               " must be sum, mean or max, but is \"", bags.mode, "\"");
   check_indices(op, {"indices", bags.indices}, rows);
   check_offsets(op, bags, rows);
-  check_limit(op, bags.offsets ? "offsets" : "indices", bags.count(), "bags");
+  check_limit(op, bags.offsets ? "offsets" : "indices", bags.count(), kMaxIdsOrRows, "bags");
   check_id_options(op, num_rows, bags.padding_idx, std::nullopt);
   if (bags.per_sample_weights) {
     GPUOPS_CHECK(op, bags.mode == "sum", "per_sample_weights needs ", mode, " 'sum', but ", mode,
@@ -201,7 +194,7 @@ void check_accumulate_sorted(const at::Tensor& table, const at::Tensor& grad,
   check_rank(op, {"sorted_indices", sorted_indices}, 1);
   check_indices_of_update(op, {"sorted_indices", sorted_indices}, table);
   check_rank(op, {"grad", grad}, 2);
-  check_limit(op, "grad", grad.sym_size(0), "rows");
+  check_limit(op, "grad", grad.sym_size(0), kMaxIdsOrRows, "rows");
   check_update(op, table, grad, scale);
 
   const c10::SymInt ids = sorted_indices.sym_size(0);

@@ -24,11 +24,8 @@ inline BagBounds checked_bounds(const char* op, const Bags& bags, uint32_t ids) 
   }
   for (uint32_t i = 0; i <= bags.count; ++i) {
     const int64_t offset = i < bags.count || bags.has_last_offset ? bags.offsets[i] : ids;
-    TORCH_CHECK_INDEX(offset >= 0 && offset <= ids, "gpuops::", op, ": offsets has ", offset,
-                      " at position ", i, ", but must stay within indices, in [0, ", ids, "]");
+    check_offset(op, "offsets", i, offset, i > 0 ? bounds[i - 1] : 0, "indices", ids);
     GPUOPS_CHECK(op, i > 0 || offset == 0, "offsets must start at 0, but starts at ", offset);
-    GPUOPS_CHECK(op, i == 0 || bounds[i - 1] <= offset, "offsets must not decrease, but has ",
-                 bounds[i - 1], " before ", offset, " at position ", i);
     bounds[i] = static_cast<uint32_t>(offset);
   }
   return bounds;

@@ -30,8 +30,7 @@ inline bool is_plain(const at::Tensor& tensor) {
       (tensor.key_set() - c10::autograd_dispatch_keyset_with_ADInplaceOrView -
        c10::autocast_dispatch_keyset)
           .highestPriorityTypeId();
-  return (key == c10::DispatchKey::CPU || key == c10::DispatchKey::CUDA) &&
-         !tangent_of(tensor).defined();
+  return (key == c10::DispatchKey::CPU || key == c10::DispatchKey::CUDA) && !has_tangent(tensor);
 }
 
 // make_fx can trace plain tensors.

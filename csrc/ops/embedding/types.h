@@ -5,10 +5,11 @@
 #include <optional>
 #include <string_view>
 
+#include "ops/common/optional_tensor.h"
+
 namespace gpuops::embedding {
 
 using OptionalId = std::optional<c10::SymInt>;
-using OptionalTensor = std::optional<at::Tensor>;
 
 // The arguments that say how ids form bags, and how each bag is pooled.
 struct BagCall {

@@ -19,10 +19,6 @@ constexpr std::array<const char*, kOpNames.size()> kNodeNames = {
 
 const char* node_name(Op op) { return kNodeNames[static_cast<size_t>(op)]; }
 
-bool is_differentiated(const at::Tensor& self) {
-  return needs_backward(self) || tangent_of(self).defined();
-}
-
 Dims dims_of(const Reduction& reduction) { return at::IntArrayRef(reduction.dims()).vec(); }
 
 // The enums are saved as integers, which compiled autograd can pack.
