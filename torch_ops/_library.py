@@ -50,6 +50,10 @@ def build_info() -> BuildInfo:
     return BuildInfo(**fields | {"architectures": tuple(fields["architectures"])})
 
 
+def can_use_gpu() -> bool:
+    return torch.cuda.is_available() and build_info().cuda_version is not None
+
+
 def rebuild_command(**variables: str) -> str:
     """A shell command that compiles this copy of gpuops again, with these environment variables."""
     settings = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())

@@ -9,8 +9,12 @@ class TextError(Exception):
 
 
 def list_files(paths: Sequence[Path]) -> list[Path]:
-    """`paths`, with each folder replaced by its .txt files."""
+    """`paths`, with each folder replaced by its visible .txt files."""
     return [file for path in paths for file in _files_at(path)]
+
+
+def is_text_name(path: Path) -> bool:
+    return path.suffix.lower() == ".txt"
 
 
 def read_text(file: Path) -> str:
@@ -28,7 +32,11 @@ def read_text(file: Path) -> str:
 def _files_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = sorted(file for file in path.iterdir() if file.suffix.lower() == ".txt")
+    # Hidden ones are editors' locks, or the metadata that macOS leaves beside a copy.
+    named = (
+        file for file in path.iterdir() if not file.name.startswith(".") and is_text_name(file)
+    )
+    files = sorted(file for file in named if not file.is_dir())
     if not files:
         raise TextError(f"{path}: is a directory with no .txt files")
     return files

@@ -117,14 +117,35 @@ def test_unusable_text_is_explained(refusal, text, tmp_path, content, cause):
         ("text.txt", "is also an input"),
         ("link", "is also an input"),
         ("novel", "exists and holds no word vectors"),
+        ("notes", "exists and holds no word vectors"),
     ],
 )
 def test_bad_output_is_found_before_training(refusal, text, tmp_path, output, cause):
     (tmp_path / "link").symlink_to(text)
     (tmp_path / "novel").write_text("Chapter 1")
+    (tmp_path / "notes").write_text("2020 2\nmy old notes\n")
     assert f"{tmp_path / output}: {cause}" in refusal(text, "-o", tmp_path / output)
     assert text.read_text(encoding="utf-8") == TEXT
     assert (tmp_path / "novel").read_text() == "Chapter 1"
+
+
+def test_output_that_the_next_run_would_read_is_refused(refusal, text, tmp_path):
+    assert "would be read as text" in refusal(tmp_path, "-o", tmp_path / "vectors.TXT")
+
+
+def test_a_folders_hidden_files_and_subfolders_are_left_out(text, tmp_path):
+    (tmp_path / "._text.txt").write_bytes(b"\0\5\x16\7\xff")
+    (tmp_path / ".#text.txt").symlink_to("nowhere")
+    (tmp_path / "more.txt").mkdir()
+    main([str(tmp_path), "-o", str(tmp_path / "out.vec"), "-q"])
+    assert words_in(tmp_path / "out.vec") == WORDS
+
+
+def test_one_word_a_line_writes_no_untrained_vectors(text, tmp_path):
+    text.write_text(TEXT.replace(" ", "\n"), encoding="utf-8")
+    with pytest.raises(SystemExit, match="A line is a sentence"):
+        main([str(text), "-o", str(tmp_path / "out.vec"), "-q"])
+    assert list(tmp_path.iterdir()) == [text]
 
 
 def test_missing_input_and_bad_option_are_named(refusal, text, tmp_path):

@@ -31,6 +31,18 @@ def test_it_iterates_over_its_words_and_takes_numpy_indices():
     assert wv.most_similar(np.int64(1)) == [("a", 0)]
 
 
+def test_gensims_ways_of_calling_work_or_are_named(tmp_path):
+    wv = KeyedVectors(["a", "b"], torch.eye(2))
+    vector = np.array([0, 2], dtype=np.float32)
+    assert wv.most_similar(vector, None, 1) == wv.most_similar([vector], topn=1) == [("b", 1)]
+    with pytest.raises(TypeError, match="topn must be an integer"):
+        wv.most_similar("a", topn=None)
+    with pytest.raises(ValueError, match="only the text format"):
+        wv.save_word2vec_format(tmp_path / "out.vec", binary=True)
+    wv.save_word2vec_format(tmp_path / "out.vec", binary=False)
+    assert (tmp_path / "out.vec").read_text() == "2 2\na 1 0\nb 0 1\n"
+
+
 @pytest.mark.parametrize("shape", [(), (1,), (3,), (1, 2)])
 def test_a_query_vector_of_another_shape_is_refused(shape):
     with pytest.raises(ValueError, match=r"must have shape \[2\]"):

@@ -68,7 +68,8 @@ def test_vocabulary_is_by_count_and_cut_between_counts():
 def test_training_on_other_sentences_moves_only_their_words(device):
     model = Word2Vec(topic_sentences(40), sample=0, min_count=1, device=device)
     before = model.wv.vectors.clone()
-    assert model.train([["unknown"]], epochs=1) == (0, 1)
+    with pytest.warns(UserWarning, match="nothing to learn"):
+        assert model.train([["unknown"]], epochs=1) == (0, 1)
     with pytest.warns(UserWarning, match="total_examples is 40, but the corpus has 1"):
         assert model.train([["a1", "unknown", "b2"]], total_examples=40, epochs=2) == (4, 6)
     moved = (model.wv.vectors != before).any(1).nonzero().flatten().tolist()
@@ -81,6 +82,7 @@ def test_training_on_other_sentences_moves_only_their_words(device):
     [([["a"]], 0), ([["a"] * 9], 0), ([[], ["a"], [], ["b"]], 0), ([["a", "b"]], 1e-30)],
     ids=["one word", "one word repeated", "no context", "all subsampled"],
 )
+@pytest.mark.filterwarnings("ignore:no sentence has two words")
 def test_degenerate_text_leaves_finite_vectors(device, mode, sentences, sample):
     model = Word2Vec(sentences, min_count=1, sample=sample, epochs=1, device=device, **mode)
     assert model.wv.vectors.isfinite().all()
@@ -126,6 +128,15 @@ def test_defaults_are_gensims():
 def test_bad_options_are_named(options, error, message):
     with pytest.raises(error, match=message):
         Word2Vec(**options)
+
+
+def test_train_says_when_it_learns_nothing_or_diverges(device):
+    sentences = [list("abcdefg") * 9] * 20
+    model = Word2Vec(sentences, sample=0, device=device)
+    with pytest.warns(UserWarning, match="nothing to learn"):
+        model.train([["a", "unknown"], ["b"]])
+    with pytest.raises(ValueError, match="training diverged"):
+        model.train(sentences, start_alpha=1e30)
 
 
 def test_train_needs_a_vocabulary():

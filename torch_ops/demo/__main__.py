@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 import torch_ops
+from torch_ops._library import can_use_gpu
 from torch_ops._text_files import TextError
 from torch_ops.demo.backward import measure_backward
 from torch_ops.demo.model import CONTEXT, WIDTH, LanguageModel
@@ -47,7 +48,6 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _parse_options(argv: Sequence[str] | None) -> argparse.Namespace:
-    has_cuda = torch.cuda.is_available() and torch_ops.build_info().cuda_version is not None
     parser = argparse.ArgumentParser(prog="python -m torch_ops.demo", description=__doc__)
     parser.add_argument(
         "files",
@@ -71,11 +71,11 @@ def _parse_options(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--device",
         choices=list(DEFAULT_BATCH_SIZE),
-        default="cuda" if has_cuda else "cpu",
+        default="cuda" if can_use_gpu() else "cpu",
         help="where to train (default here: %(default)s)",
     )
     options = parser.parse_args(argv)
-    if options.device == "cuda" and not has_cuda:
+    if options.device == "cuda" and not can_use_gpu():
         sys.exit("error: --device cuda needs a GPU and a CUDA build; see `python -m torch_ops`")
     return options
 

@@ -4,11 +4,12 @@ import argparse
 import inspect
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from torch_ops._text_files import TextError, list_files
-from torch_ops.word2vec.model import Word2Vec
+from torch_ops._text_files import TextError, is_text_name, list_files
+from torch_ops.word2vec.model import NoContextWarning, Word2Vec
 from torch_ops.word2vec.output import check_writable
 from torch_ops.word2vec.text import read_sentences
 
@@ -27,7 +28,8 @@ MODEL_OPTIONS = {
     "epochs": (int, "passes over the text"),
     "seed": (int, "of the first vectors and the examples"),
 }
-_HEADER = re.compile(rb"\d+ \d+\r?\n")
+_START_OF_VECTORS = re.compile(rb"\d+ (?P<width>\d+)\r?\n\S+(?P<numbers>(?: [-+.\de]+)+) ?\r?\n")
+_LONGEST_START = 1 << 20  # bytes
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -36,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         _run(options)
     except OSError as error:
         sys.exit(f"error: {error.filename or options.output}: {error.strerror}")
+    except NoContextWarning as warning:
+        sys.exit(f"error: {warning}. A line is a sentence, so put several words on each.")
     except (TextError, ValueError) as error:
         sys.exit(f"error: {error}")
 
@@ -49,10 +53,11 @@ def _run(options: argparse.Namespace) -> None:
     )
     files = list_files(options.files)
     _check_output(options.output, files)
+    _check_is_not_read_next_time(options.output, options.files)
     model.build_vocab(read_sentences(files, tokenized=options.tokenized))
-    model.train()
-    if not model.wv.vectors.isfinite().all():
-        raise ValueError(f"training diverged: try an --alpha below {model.alpha}")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", NoContextWarning)
+        model.train()
     model.wv.save_word2vec_format(options.output)
     if not options.quiet:
         print(
@@ -69,11 +74,23 @@ def _check_output(output: Path, files: Sequence[Path]) -> None:
     if any(output.samefile(file) for file in files):
         raise ValueError(f"{output}: is also an input; choose another --output")
     # `--output *.txt` would otherwise destroy the first text.
-    with output.open("rb") as file:
-        start = file.read(64)
-    if start and not _HEADER.match(start):
+    if output.stat().st_size > 0 and not _holds_vectors(output):
         raise ValueError(
             f"{output}: exists and holds no word vectors; remove it or choose another --output"
+        )
+
+
+def _holds_vectors(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = _START_OF_VECTORS.match(file.read(_LONGEST_START))
+    return start is not None and str(len(start["numbers"].split())).encode() == start["width"]
+
+
+def _check_is_not_read_next_time(output: Path, inputs: Sequence[Path]) -> None:
+    if is_text_name(output) and any(output.parent.samefile(path) for path in inputs):
+        raise ValueError(
+            f"{output}: would be read as text with the rest of its folder; "
+            "end its name in .vec, or choose another folder"
         )
 
 

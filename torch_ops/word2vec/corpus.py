@@ -23,6 +23,9 @@ class Corpus:
     raw_sentences: int
     raw_words: int
 
+    def has_contexts(self) -> bool:
+        return bool((self.sentence_ids[1:] == self.sentence_ids[:-1]).any())
+
 
 class Scan:
     """One pass over the sentences, which numbers their words in order of appearance."""

@@ -53,18 +53,17 @@ class KeyedVectors:
 
     def most_similar(
         self,
-        positive: Term | Sequence[Term] = (),
-        negative: Term | Sequence[Term] = (),
+        positive: Term | Sequence[Term] | None = None,
+        negative: Term | Sequence[Term] | None = None,
         topn: int = 10,
         *,
         restrict_vocab: int | None = None,
     ) -> list[tuple[str, float]]:
         """The other words nearest by cosine to the sum of `positive` less that of `negative`."""
-        signed = [
-            (sign, term)
-            for sign, terms in ((1, positive), (-1, negative))
-            for term in ([terms] if isinstance(terms, str | int | Integral | Tensor) else terms)
-        ]
+        if not isinstance(topn, int | Integral):
+            raise TypeError(f"topn must be an integer, but got {topn!r}")
+        signed = [(1, term) for term in _listed(positive)]
+        signed += [(-1, term) for term in _listed(negative)]
         if not signed:
             raise ValueError("most_similar needs a positive or a negative word")
         query = torch.zeros_like(self.vectors[0])
@@ -84,8 +83,10 @@ class KeyedVectors:
         nearest = zip(indices.tolist(), values.tolist(), strict=True)
         return [(self.index_to_key[i], cosine) for i, cosine in nearest if i not in given][:topn]
 
-    def save_word2vec_format(self, fname: str | os.PathLike[str]) -> None:
+    def save_word2vec_format(self, fname: str | os.PathLike[str], *, binary: bool = False) -> None:
         """Write the text format in UTF-8. The file appears whole or not at all."""
+        if binary:
+            raise ValueError("only the text format is written, so binary must be False")
         words = [str(key) for key in self.index_to_key]
         for word in words:
             if word.split() != [word]:
@@ -100,3 +101,18 @@ class KeyedVectors:
                 part = slice(start, start + ROWS_PER_WRITE)
                 rows = zip(words[part], self.vectors[part].tolist(), strict=True)
                 file.writelines(line % (word, *row) for word, row in rows)
+
+
+def _listed(terms: Term | Sequence[Term] | None) -> list[Term]:
+    if terms is None:
+        return []
+    if isinstance(terms, str | int | Integral | Tensor):
+        return [terms]
+    if _is_float_array(terms):
+        return [torch.tensor(terms)]
+    return [torch.tensor(term) if _is_float_array(term) else term for term in terms]
+
+
+def _is_float_array(value: object) -> bool:
+    """gensim's vectors are NumPy arrays, and NumPy may not be installed."""
+    return getattr(getattr(value, "dtype", None), "kind", None) == "f"

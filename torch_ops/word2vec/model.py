@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from torch_ops._library import build_info
+from torch_ops._library import can_use_gpu
 from torch_ops.word2vec.corpus import Corpus, Scan, Sentences
 from torch_ops.word2vec.examples import Examples, Sampler, keep_probabilities
 from torch_ops.word2vec.keyed_vectors import KeyedVectors
@@ -18,6 +18,10 @@ from torch_ops.word2vec.targets import Targets
 
 MAX_VECTOR_SIZE = 4096  # word2vec_step_'s limit
 CALLS_PER_CHUNK = 8  # A call has one rate. More calls would leave a GPU's warps too little each.
+
+
+class NoContextWarning(UserWarning):
+    """Training has left the vectors as they were."""
 
 
 class Word2Vec:
@@ -130,6 +134,9 @@ class Word2Vec:
             corpus = Scan(corpus_iterable).encode(self.wv.key_to_index, self.device)
         _warn_if_miscounted("total_examples", total_examples, corpus.raw_sentences)
         _warn_if_miscounted("total_words", total_words, corpus.raw_words)
+        if not corpus.has_contexts():
+            message = "no sentence has two words of the vocabulary, so there is nothing to learn"
+            warnings.warn(message, NoContextWarning, stacklevel=2)
 
         total, done = epochs * len(corpus.words), 0
 
@@ -145,6 +152,8 @@ class Word2Vec:
                 done += len(chunk)
                 if bar is not None:
                     bar.update(len(chunk))
+            if not self.wv.vectors.isfinite().all():
+                raise ValueError(f"training diverged: try an alpha below {first_rate}")
             return int(trained), epochs * corpus.raw_words
 
     def _learn(self, examples: Examples, first_rate: float, last_rate: float) -> Tensor:
@@ -174,11 +183,10 @@ def _progress_bar(words: int, is_shown: bool) -> "AbstractContextManager[tqdm[No
 
 
 def _choose_device(device: torch.device | str | None) -> torch.device:
-    has_cuda = torch.cuda.is_available() and build_info().cuda_version is not None
-    chosen = torch.device(("cuda" if has_cuda else "cpu") if device is None else device)
+    chosen = torch.device(("cuda" if can_use_gpu() else "cpu") if device is None else device)
     if chosen.type not in ("cpu", "cuda"):
         raise ValueError(f"device must be cpu or cuda, but got {chosen}")
-    if chosen.type == "cuda" and not has_cuda:
+    if chosen.type == "cuda" and not can_use_gpu():
         raise ValueError("device cuda needs a GPU and a CUDA build; see `python -m torch_ops`")
     return torch.empty(0, device=chosen).device  # With its index, should the current GPU change.
 
