@@ -37,6 +37,29 @@ class StockTagger(nn.Module):
         return x.max(2).values.sum(1) + x.logsumexp((1, 2)) + x.square().mean((1, 2))
 
 
+class StockRanker(nn.Module):
+    """`Ranker` with no gpuops in it."""
+
+    def __init__(self):
+        super().__init__()
+        self.bags = nn.EmbeddingBag(10, 4, mode="mean", padding_idx=0)
+        self.centres = nn.Parameter(torch.empty(4, 4))
+        self.register_buffer("usage", torch.zeros(4))
+
+    def forward(self, ids):
+        x = self.bags(ids) + self.centres[0]
+        far = (x[:, None] - self.centres).square().mean(2)
+        mixed = x.gather(1, far.argsort(dim=1, stable=True)) @ self.centres
+        seen = x.detach().sum(0).sort().values
+        self.usage += seen * (seen + seen[0])
+        return (far.amax(1) + mixed[:, 1] + x.square().sum()) / 8
+
+
+both_models = pytest.mark.parametrize(
+    ("suffix", "stock"), [("", StockTagger), ("_ranker", StockRanker)], ids=["tagger", "ranker"]
+)
+
+
 @pytest.fixture(params=sorted(FIXTURES.glob("v*")), ids=lambda folder: folder.name)
 def release(request):
     return request.param
@@ -54,13 +77,15 @@ def load_patched(release, device):
 
 
 @pytest.mark.torchscript
-def test_scripted_model(release, device):
-    assert_trains_like(torch.jit.load(release / "scripted.pt", device), StockTagger, device)
+@both_models
+def test_scripted_model(release, device, suffix, stock):
+    assert_trains_like(torch.jit.load(release / f"scripted{suffix}.pt", device), stock, device)
 
 
-def test_exported_program(release, device):
-    program = move_to_device_pass(torch.export.load(release / "exported.pt2"), device)
-    assert_trains_like(program.module(), StockTagger, device)
+@both_models
+def test_exported_program(release, device, suffix, stock):
+    program = move_to_device_pass(torch.export.load(release / f"exported{suffix}.pt2"), device)
+    assert_trains_like(program.module(), stock, device)
 
 
 def test_state_dict(release, device):
