@@ -82,6 +82,13 @@ void test_thresholds() {
   }
 }
 
+// For short keys, CUB's code for sm_80 wants counters for every SM, however short the slice.
+void test_radix_scratch_grows_with_the_gpu() {
+  const Plan plan = plan_of({Dtype::kBFloat16, 32'769, 1});
+  EXPECT(plan.scratch_bytes >= int64_t{kH100.sm_count} * 40 * 128 * 4 + 512 * 23 * 4);
+  EXPECT(!plan.scratch_is_in_indices);
+}
+
 void expect_sound_blocks(const Plan& plan, const DeviceLimits& limits) {
   const BlockPlan& block = plan.block;
   const int bytes = size_of(plan.dtype);
@@ -120,7 +127,7 @@ void expect_sound_workspace(const Plan& plan) {
   }
   EXPECT(plan.scratch_offset >= end);
   if (plan.scratch_is_in_indices) {
-    EXPECT(plan.views[kIndices].data != nullptr && plan.scratch_bytes <= keys * 4);
+    EXPECT(plan.scratch_bytes <= keys * plan.views[kIndices].element_bytes);
   } else {
     EXPECT(plan.workspace_bytes >= plan.scratch_offset + plan.scratch_bytes);
   }
@@ -168,6 +175,7 @@ void test_every_plan_is_sound() {
 int main() {
   using namespace gpuops::sort;
   test_thresholds();
+  test_radix_scratch_grows_with_the_gpu();
   test_every_plan_is_sound();
   return gpuops::testing::finish();
 }

@@ -164,7 +164,14 @@ bool is_dense(const StridedLayout& layout) {
   return layout.rank == 1 && layout.dims[0].stride == 1;
 }
 
-void reserve_workspace(Plan& plan) {
+// CUB refuses to run if it ever needs more than this. It asks for 1 KiB a tile, and its smallest
+// tile has 2,112 keys (of 8 bytes, on sm_100). For short keys before Hopper, it asks for 128
+// counters for each of up to 40 blocks an SM.
+int64_t radix_scratch_bytes(int64_t length, const DeviceLimits& limits) {
+  return length / 2 + int64_t{limits.sm_count} * (20 << 10) + (64 << 10);
+}
+
+void reserve_workspace(Plan& plan, const DeviceLimits& limits) {
   const bool is_radix = plan.strategy == Strategy::kRadix;
   const int64_t items = plan.length * (is_radix ? 1 : plan.slices);
   WorkspaceLayout workspace;
@@ -173,12 +180,11 @@ void reserve_workspace(Plan& plan) {
     plan.positions_offsets[0] = workspace.reserve(items * kPositionBytes);
     plan.positions_offsets[1] = workspace.reserve(plan.merges == 1 ? 0 : items * kPositionBytes);
   }
-  // CUB asks for 1 KiB a tile, and its smallest tile has 2,112 keys (of 8 bytes, on sm_100). It
-  // refuses to run if it ever needs more than this.
-  plan.scratch_bytes = is_radix ? items / 2 + (1 << 16) : 0;
-  // A slice's indices are written last, and have at least four bytes a key.
+  plan.scratch_bytes = is_radix ? radix_scratch_bytes(plan.length, limits) : 0;
+  // A slice's indices are written last.
   const View& indices = plan.views[kIndices];
-  plan.scratch_is_in_indices = indices.data != nullptr && is_dense(indices.positions);
+  plan.scratch_is_in_indices = indices.data != nullptr && is_dense(indices.positions) &&
+                               plan.scratch_bytes <= plan.length * indices.element_bytes;
   plan.scratch_offset = workspace.reserve(plan.scratch_is_in_indices ? 0 : plan.scratch_bytes);
   plan.workspace_bytes = workspace.bytes();
 }
@@ -219,7 +225,7 @@ Plan plan_sort(const Problem& problem, const DeviceLimits& limits) {
   }
   plan.strategy = suits_radix_sort(plan) ? Strategy::kRadix : Strategy::kMerges;
   if (plan.strategy == Strategy::kMerges) plan_merges(plan, limits);
-  reserve_workspace(plan);
+  reserve_workspace(plan, limits);
   return plan;
 }
 

@@ -64,8 +64,7 @@ GPUOPS_HOST_DEVICE constexpr int merge_blocks_per_sm(int word_bytes) {
   return word_bytes == 4 ? 8 : 5;
 }
 // From here a radix sort's pass for each byte beats the many merges. It takes one slice at a time,
-// whereas the merges fill the GPU with several. Each length is too long for int16 indices, which
-// would have no room for its scratch.
+// whereas the merges fill the GPU with several.
 constexpr int64_t min_radix_length(int key_bytes, int64_t slices) {
   if (key_bytes <= 2) return slices == 1 ? kMaxShortKeysLength + 1 : 3 << 18;
   return (int64_t{slices == 1 ? 1 : 3} * key_bytes) << 17;
