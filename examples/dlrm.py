@@ -73,7 +73,7 @@ class ClickLog:
             chances /= chances.sum()
             appeals = torch.randn(rows, 1)
             # Centred, so that about half the samples are clicks.
-            self.tables.append((chances.cumsum(0), appeals - chances.float() @ appeals))
+            self.tables.append((chances.cumsum(0), appeals - chances.to(appeals.dtype) @ appeals))
         self.dense_effects = torch.randn(DENSE_FEATURES) / math.sqrt(DENSE_FEATURES)
 
     def draw(self) -> Batch:

@@ -10,6 +10,15 @@ import torch_ops
 from examples import dlrm
 
 
+@pytest.fixture
+def in_float64():
+    """On CUDA the stock sparse update uses atomics, whose float32 rounding training magnifies."""
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.usefixtures("in_float64")
 @pytest.mark.parametrize("optimizer", ["sgd", "adagrad"])
 @pytest.mark.parametrize("gradients", ["sparse", "dense"])
 def test_both_models_learn_alike(device, gradients, optimizer, capsys):
@@ -18,7 +27,7 @@ def test_both_models_learn_alike(device, gradients, optimizer, capsys):
     output = capsys.readouterr().out
     stock, patched, untrained = map(float, re.findall(r"\d\.\d{5}", output))
     assert max(stock, patched) < untrained
-    assert patched == pytest.approx(stock, rel=1e-3)
+    assert patched == pytest.approx(stock, abs=2e-5)
     for name in ("whole step", *dlrm.PHASES):
         assert f"{name}:" in output
 
