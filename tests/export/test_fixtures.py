@@ -60,9 +60,10 @@ both_models = pytest.mark.parametrize(
 )
 
 
-@pytest.fixture(params=sorted(FIXTURES.glob("v*")), ids=lambda folder: folder.name)
-def release(request):
-    return request.param
+def releases_with(name):
+    """A release stores only the formats that it changed."""
+    folders = sorted(file.parent for file in FIXTURES.glob(f"v*/{name}"))
+    return pytest.mark.parametrize("release", folders, ids=lambda folder: folder.name)
 
 
 def assert_trains_like(model, stock_class, device):
@@ -78,16 +79,19 @@ def load_patched(release, device):
 
 @pytest.mark.torchscript
 @both_models
+@releases_with("scripted.pt")
 def test_scripted_model(release, device, suffix, stock):
     assert_trains_like(torch.jit.load(release / f"scripted{suffix}.pt", device), stock, device)
 
 
 @both_models
+@releases_with("exported.pt2")
 def test_exported_program(release, device, suffix, stock):
     program = move_to_device_pass(torch.export.load(release / f"exported{suffix}.pt2"), device)
     assert_trains_like(program.module(), stock, device)
 
 
+@releases_with("state_dict.pt")
 def test_state_dict(release, device):
     model = Tagger().to(device)
     model.load_state_dict(torch.load(release / "state_dict.pt"))
@@ -104,6 +108,7 @@ def test_state_dict(release, device):
         pytest.param(copy.deepcopy, id="copied"),
     ],
 )
+@releases_with("patched.pt")
 def test_patched_model(release, device, convert):
     model = convert(load_patched(release, device))
     for table in (model.plain, model.doubled):
@@ -112,6 +117,7 @@ def test_patched_model(release, device, convert):
     assert_trains_like(model, TwoTables, device)
 
 
+@releases_with("patched.pt")
 def test_patched_model_compiles(release, device):
     model = load_patched(release, device)
     model.compile(backend="aot_eager", fullgraph=True, dynamic=True)
@@ -119,12 +125,14 @@ def test_patched_model_compiles(release, device):
 
 
 @pytest.mark.torchscript
+@releases_with("patched.pt")
 def test_patched_model_scripts(release, device):
     model = load_patched(release, device)
     model.plain = torch.jit.script(model.plain)  # TorchScript has no `super()` for the other.
     assert_trains_like(model, TwoTables, device)
 
 
+@releases_with("patched.pt")
 def test_patched_model_unpatches(release):
     model = load_patched(release, "cpu")
     assert torch_ops.unpatch(model) == ["plain", "doubled"]
@@ -133,13 +141,14 @@ def test_patched_model_unpatches(release):
 
 def paths_in(folder):
     found = []
-    for file in folder.iterdir():
+    for file in filter(zipfile.is_zipfile, folder.iterdir()):
         with zipfile.ZipFile(file) as archive:
             for name in archive.namelist():
                 found += re.findall(rb"/[\w./-]+\.py\b", archive.read(name))
     return found
 
 
+@pytest.mark.parametrize("release", sorted(FIXTURES.glob("v*")), ids=lambda folder: folder.name)
 def test_fixtures_name_no_source_path(release):
     assert paths_in(release) == []
 
