@@ -1,14 +1,29 @@
-"""Queries and the text format."""
-
-import errno
-import os
+"""Look-up and queries, against gensim."""
 
 import numpy as np
 import pytest
 import torch
 
 from torch_ops.word2vec import KeyedVectors
-from torch_ops.word2vec.output import open_whole
+
+WORDS = [f"w{i}" for i in range(200)]
+LONG, SHORT = np.random.default_rng(0).normal(size=(2, 6)).astype(np.float32) * [[9], [0.1]]
+
+
+def with_gensims(words, vectors, device):
+    theirs = pytest.importorskip("gensim.models").KeyedVectors(vectors.shape[1])
+    theirs.add_vectors(words, vectors.numpy())
+    return KeyedVectors(words, vectors.to(device)), theirs
+
+
+@pytest.fixture
+def pair(device):
+    return with_gensims(WORDS, torch.randn(200, 6) * torch.rand(200, 1) * 5, device)
+
+
+def assert_same_neighbours(ours, theirs):
+    assert [word for word, _ in ours] == [word for word, _ in theirs]
+    assert dict(ours) == pytest.approx(dict(theirs), abs=1e-5)
 
 
 def test_look_up_and_neighbours(device):
@@ -31,65 +46,124 @@ def test_it_iterates_over_its_words_and_takes_numpy_indices():
     assert wv.most_similar(np.int64(1)) == [("a", 0)]
 
 
-def test_gensims_ways_of_calling_work_or_are_named(tmp_path):
-    wv = KeyedVectors(["a", "b"], torch.eye(2))
-    vector = np.array([0, 2], dtype=np.float32)
-    assert wv.most_similar(vector, None, 1) == wv.most_similar([vector], topn=1) == [("b", 1)]
-    with pytest.raises(TypeError, match="topn must be an integer"):
-        wv.most_similar("a", topn=None)
-    with pytest.raises(ValueError, match="only the text format"):
-        wv.save_word2vec_format(tmp_path / "out.vec", binary=True)
-    wv.save_word2vec_format(tmp_path / "out.vec", binary=False)
-    assert (tmp_path / "out.vec").read_text() == "2 2\na 1 0\nb 0 1\n"
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"positive": "w1"},
+        {"positive": 7},
+        {"negative": "w1"},
+        {"positive": ["w1", "w2"], "negative": ["w3"], "restrict_vocab": 50},
+        {"positive": ["w1", "w1", "w2"]},
+        {"positive": LONG},
+        {"positive": [LONG, SHORT]},
+        {"positive": np.stack([LONG, SHORT])},
+        {"positive": ["w1", LONG], "negative": [SHORT]},
+        {"positive": np.arange(6)},
+        {"positive": [("w1", 3), ["w2", 0.25], (SHORT, np.float32(-2))]},
+        {"positive": ["w1"], "negative": [("w2", 0.5), ("w3", -2)]},
+        {"positive": "w1", "restrict_vocab": 0},
+        {"positive": "w1", "restrict_vocab": -150},
+        {"positive": "w150", "restrict_vocab": 3},
+        {"positive": "w0", "restrict_vocab": 1},
+        {"positive": "w1", "topn": 0},
+        {"positive": "w1", "topn": -1},
+        {"positive": "w1", "topn": 1000},
+    ],
+)
+def test_most_similar_answers_as_gensim_does(pair, query):
+    ours, theirs = pair
+    assert_same_neighbours(ours.most_similar(**query), theirs.most_similar(**query))
 
 
-@pytest.mark.parametrize("shape", [(), (1,), (3,), (1, 2)])
-def test_a_query_vector_of_another_shape_is_refused(shape):
-    with pytest.raises(ValueError, match=r"must have shape \[2\]"):
-        KeyedVectors(["a", "b"], torch.eye(2)).most_similar(torch.ones(shape))
+def test_its_siblings_answer_as_gensim_does(pair):
+    ours, theirs = pair
+    assert_same_neighbours(ours.similar_by_word("w4", 3, 90), theirs.similar_by_word("w4", 3, 90))
+    assert_same_neighbours(
+        ours.similar_by_vector(ours["w4"]), theirs.similar_by_vector(theirs["w4"])
+    )
+    for call in (
+        lambda wv: wv.similarity("w1", "w2"),
+        lambda wv: wv.distance("w1", 5),
+        lambda wv: wv.n_similarity(WORDS[:3], WORDS[5:9]),
+        lambda wv: wv.get_vector("w1", norm=True).tolist(),
+        lambda wv: wv.most_similar("w1", topn=None, restrict_vocab=20).tolist(),
+    ):
+        assert call(ours) == pytest.approx(call(theirs), abs=1e-5)
+    for start in range(0, 50, 5):
+        words = [*WORDS[start : start + 5], "unknown"]
+        assert ours.doesnt_match(words) == theirs.doesnt_match(words)
+    for key in ("w1", "unknown", 0, 200, -1):
+        assert (key in ours) == (key in theirs)
 
 
-def test_gensim_loads_the_same_bits_and_finds_the_same_neighbours(device, tmp_path):
-    models = pytest.importorskip("gensim.models")
-    words = ["caf\u00e9", "\u65e5\u672c", "100%s", *(f"w{i}" for i in range(1100))]
-    ours = KeyedVectors(words, torch.randn(len(words), 6).to(device))
-    ours.save_word2vec_format(tmp_path / "vectors")
-    theirs = models.KeyedVectors.load_word2vec_format(tmp_path / "vectors")
-    assert theirs.index_to_key == words
-    assert theirs.vectors.tolist() == ours.vectors.tolist()
-    query = {"positive": ["w1", "w2"], "negative": ["w3"], "topn": 5, "restrict_vocab": 500}
-    expected = dict(theirs.most_similar(**query))
-    assert dict(ours.most_similar(**query)) == pytest.approx(expected, abs=1e-5)
+def test_a_tie_that_gensim_breaks_goes_the_same_way(device):
+    ours, theirs = with_gensims(["a", "b", "c"], torch.tensor([[1.0, 0], [1, 1], [1, 1]]), device)
+    assert_same_neighbours(ours.most_similar("a"), theirs.most_similar("a"))
 
 
-@pytest.mark.parametrize("word", ["new york", "a\nb", "a\u00a0b", "a\t", ""])
-def test_a_word_that_would_break_the_format_is_refused(tmp_path, word):
-    with pytest.raises(ValueError, match="cannot hold"):
-        KeyedVectors(["a", word], torch.ones(2, 2)).save_word2vec_format(tmp_path / "vectors")
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("topn", [1, 5, 99, 150])
+def test_ties_go_to_the_commonest_word(device, topn):
+    vectors = torch.tensor([[1.0, 0], [1, 1]], device=device).repeat(100, 1)
+    expected = WORDS[2::2] + WORDS[1::2]
+    nearest = KeyedVectors(WORDS, vectors).most_similar("w0", topn=topn)
+    assert [word for word, _ in nearest] == expected[:topn]
 
 
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
-    def fill_the_disk():
-        with open_whole(path) as file:
-            file.write("half")
-            raise OSError(errno.ENOSPC, "disk full")
-
-    path = tmp_path / "vectors"
-    path.write_text("old")
-    with pytest.raises(OSError, match="disk full"):
-        fill_the_disk()
-    assert path.read_text() == "old"
-    assert list(tmp_path.iterdir()) == [path]
+def test_zero_tiny_and_nan_vectors_take_their_right_places(device):
+    rows = [[1.0, 0], [torch.nan, 0], [0, 0], [1e-15, 0], [-1, 0]]
+    wv = KeyedVectors(["a", "nan", "zero", "tiny", "opposite"], torch.tensor(rows, device=device))
+    assert wv.most_similar("a", topn=3) == [
+        ("tiny", pytest.approx(1)),
+        ("zero", 0),
+        ("opposite", -1),
+    ]
+    assert wv.similarity("a", "tiny") == pytest.approx(1)
 
 
-def test_links_and_pipes_are_written_through(tmp_path):
-    wv = KeyedVectors(["a"], torch.tensor([[0.5, -2]]))
-    (tmp_path / "link").symlink_to("file")
-    wv.save_word2vec_format(tmp_path / "link")
-    assert (tmp_path / "file").read_text() == "1 2\na 0.5 -2\n"
+def test_autocast_changes_no_answer(device):
+    wv = KeyedVectors(WORDS, torch.randn(200, 6, device=device))
+    expected = wv.most_similar("w1")
+    with torch.autocast(device):
+        assert wv.most_similar("w1") == expected
 
-    os.mkfifo(tmp_path / "pipe")
-    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:
-        wv.save_word2vec_format(tmp_path / "pipe")
-        assert reader.read() == "1 2\na 0.5 -2\n"
+
+def test_changing_a_vector_that_was_looked_up_leaves_the_model(device):
+    wv = KeyedVectors(["a", "b"], torch.eye(2, device=device))
+    for vector in (wv["a"], wv[0], wv[["a"]], wv.get_vector("a"), wv.get_vector("a", norm=True)):
+        vector -= 5
+    assert wv.vectors.tolist() == [[1, 0], [0, 1]]
+    wv["a"] -= 5
+    wv[["b"]] = np.array([[2, 3]])
+    assert wv.vectors.tolist() == [[-4, -5], [2, 3]]
+
+
+def test_ids_are_words_and_never_indices(device):
+    wv = KeyedVectors(torch.tensor([7, 0, 9]), torch.eye(3, device=device))
+    assert wv[torch.tensor(0, device=device)].tolist() == [0, 1, 0]
+    assert wv[torch.tensor([9, 7])].tolist() == [[0, 0, 1], [1, 0, 0]]
+    assert wv.most_similar(torch.tensor(7)) == [(0, 0), (9, 0)]
+    assert 1 not in wv
+    with pytest.raises(KeyError, match="1 is not in the vocabulary"):
+        wv[1]
+
+
+@pytest.mark.parametrize(
+    ("query", "error", "message"),
+    [
+        ({}, ValueError, "needs a positive or a negative"),
+        ({"positive": torch.ones(())}, ValueError, r"must have shape \[2\]"),
+        ({"positive": torch.ones(1)}, ValueError, r"must have shape \[2\]"),
+        ({"positive": torch.ones(1, 3)}, ValueError, r"must have shape \[2\]"),
+        ({"positive": [["a", "b"]]}, TypeError, "a weighted term must be"),
+        ({"positive": [0.5, 1.0]}, TypeError, "a word must be a string or an integer"),
+        ({"positive": "a", "topn": 1.5}, TypeError, "topn must be an integer"),
+    ],
+)
+def test_a_bad_query_is_named(query, error, message):
+    with pytest.raises(error, match=message):
+        KeyedVectors(["a", "b"], torch.eye(2)).most_similar(**query)
+
+
+def test_each_key_needs_a_row():
+    with pytest.raises(ValueError, match="a row for each of the 1 keys"):
+        KeyedVectors(["a"], torch.eye(2))

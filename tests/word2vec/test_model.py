@@ -4,6 +4,7 @@ import inspect
 import math
 import random
 
+import numpy as np
 import pytest
 import torch
 
@@ -49,7 +50,7 @@ def test_deterministic_training_repeats_from_either_form_of_train(device):
 def test_rate_falls_linearly_across_chunks_and_epochs(device, monkeypatch):
     calls = []
     monkeypatch.setattr(examples, "MAX_CHUNK_WORDS", 160)
-    monkeypatch.setattr(torch.ops.gpuops, "word2vec_step_", lambda *args: calls.append(args))
+    monkeypatch.setattr(torch.ops.gpuops, "word2vec_step_", lambda *args: calls.append(args) or 0)
     model = Word2Vec(sg=1, sample=0, min_count=1, device=device)
     model.build_vocab(topic_sentences(40))
     assert model.train(epochs=3, start_alpha=0.5, end_alpha=0.02) == (960, 960)
@@ -120,6 +121,12 @@ def test_defaults_are_gensims():
         ({"negative": 0}, ValueError, "nothing to train"),
         ({"device": "meta"}, ValueError, "device must be cpu or cuda"),
         ({"sentences": ["a b c"]}, TypeError, "must be a list of words"),
+        ({"sentences": torch.arange(9)}, TypeError, "must be a list of words, but got 0"),
+        ({"sentences": torch.ones(2, 2, 2).int()}, TypeError, "an array of several dims"),
+        ({"sentences": [{"tokens": ["a"]}]}, TypeError, "must be a list of words"),
+        ({"sentences": torch.ones(2, 9)}, TypeError, "a string or an integer, but got 1.0"),
+        ({"sentences": [[b"a"]]}, TypeError, "a string or an integer, but got b'a'"),
+        ({"sentences": [["a", None]]}, TypeError, "a string or an integer, but got None"),
         ({"sentences": [[]]}, ValueError, "hold no words"),
         ({"sentences": [["a", "a"]]}, ValueError, "min_count=5: the commonest, 'a', .* 2"),
         ({"sentences": [["a", "b"] * 5], "max_final_vocab": 1}, ValueError, "max_final_vocab=1"),
@@ -139,6 +146,82 @@ def test_train_says_when_it_learns_nothing_or_diverges(device):
         model.train(sentences, start_alpha=1e30)
 
 
+@pytest.mark.parametrize("table", [0, 1], ids=["w_in", "w_out"])
+@pytest.mark.parametrize(("weight", "loss"), [(math.nan, 0), (5e12, 0), (-2000, 0), (100, 1e6)])
+def test_divergence_short_of_infinity_is_an_error_and_undone(
+    device, monkeypatch, table, weight, loss
+):
+    def blow_up(*arguments):
+        arguments[table][3, 1] = weight
+        return torch.tensor(loss)
+
+    model = Word2Vec(topic_sentences(40), vector_size=4, sample=0, device=device)
+    before = torch.cat([model.wv.vectors, model._w_out])
+    monkeypatch.setattr(torch.ops.gpuops, "word2vec_step_", blow_up)
+    with pytest.raises(ValueError, match="training diverged"):
+        model.train()
+    assert torch.equal(torch.cat([model.wv.vectors, model._w_out]), before)
+
+
+def test_any_rate_gives_sound_vectors_or_an_error():
+    largest = []
+    for step in range(24):
+        try:
+            model = Word2Vec(topic_sentences(60), sample=0, alpha=0.1 * 1.15**step, device="cpu")
+        except ValueError:
+            continue
+        largest.append(model.wv.vectors.abs().max())
+    assert 5 < len(largest) < 24
+    assert max(largest) < 50
+
+
+def test_text_that_surprises_a_model_is_no_divergence(device):
+    model = Word2Vec(topic_sentences(), vector_size=16, sample=0, negative=1, device=device)
+    model.wv.vectors *= 10
+    assert model.train([["a1", "b1"]] * 9, epochs=1, start_alpha=1e-4) == (18, 18)
+
+
 def test_train_needs_a_vocabulary():
     with pytest.raises(RuntimeError, match="call build_vocab"):
         Word2Vec().train([["a"]])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda ids: ids,
+        list,
+        lambda ids: [list(row) for row in ids],
+        lambda ids: ids.cpu().numpy(),
+        lambda ids: [list(row) for row in ids.cpu().numpy().astype(np.uint8)],
+    ],
+    ids=["tensor", "rows", "0-d tensors", "array", "NumPy scalars"],
+)
+def test_ids_in_any_form_are_the_words(device, form):
+    ids = torch.tensor([[30, 10, 10], [20, 10, 30]], device=device)
+    model = Word2Vec(form(ids), min_count=1, sample=0, device=device)
+    assert model.wv.index_to_key == [10, 30, 20]
+    assert {type(key) for key in model.wv} == {int}
+    assert model.train(form(ids), epochs=1) == (6, 6)
+
+
+@pytest.mark.parametrize("mode", MODES, ids=str)
+def test_an_update_keeps_what_was_learnt_and_learns_new_words(device, mode):
+    sentences = topic_sentences()
+    first = [sentence for sentence in sentences if sentence[0][0] != "d"]
+    model = Word2Vec(first, vector_size=16, sample=0, device=device, **mode)
+    words, before = list(model.wv), model.wv.vectors.clone()
+    model.build_vocab([*sentences, ["rare"]], update=True)
+    assert list(model.wv)[:24] == words
+    assert sorted(model.wv.index_to_key[24:]) == [f"d{i}" for i in range(8)]
+    assert torch.equal(model.wv.vectors[:24], before)
+    model.train()
+    for word in model.wv:
+        assert {other[0] for other, _ in model.wv.most_similar(word, topn=7)} == {word[0]}
+
+
+def test_an_update_adds_the_counts_and_keeps_to_max_final_vocab():
+    model = Word2Vec([list("aab")], min_count=1, max_final_vocab=4)
+    model.build_vocab([list("bdcccde")], update=True)
+    assert model.wv.index_to_key == ["a", "b", "c", "d"]
+    assert model._counts.tolist() == [2, 2, 3, 2]

@@ -11,7 +11,7 @@ from pydoc_data.topics import topics
 import torch
 from torch import Tensor
 
-from torch_ops._text_files import TextError, list_files, read_text
+from torch_ops._text_files import TextError, TextFiles
 
 MAX_VOCABULARY = 8192
 RARE_WORD_ID = 0
@@ -29,7 +29,7 @@ def load_corpus(paths: Sequence[Path], min_tokens: int) -> Corpus:
     """Read files and folders of .txt files or, given none, Python's language reference."""
     source = ", ".join(map(str, paths)) or "Python's language reference"
     try:
-        texts = [read_text(file) for file in list_files(paths)] or list(topics.values())
+        texts = [text for _, text in TextFiles(paths).read()] if paths else list(topics.values())
     except OSError as error:
         raise TextError(f"{error.filename or source}: {error.strerror}") from error
 

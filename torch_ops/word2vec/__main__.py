@@ -1,16 +1,16 @@
-"""Train word vectors on text files, and write them in the word2vec text format."""
+"""Train word vectors on text files, and write them in the format that the output's name says."""
 
 import argparse
 import inspect
-import re
 import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from torch_ops._text_files import TextError, is_text_name, list_files
+from torch_ops._text_files import TextError, TextFiles
+from torch_ops.word2vec.destinations import check_destination, write_destination
+from torch_ops.word2vec.interrupts import quiet_interrupts
 from torch_ops.word2vec.model import NoContextWarning, Word2Vec
-from torch_ops.word2vec.output import check_writable
 from torch_ops.word2vec.text import read_sentences
 
 MODEL_OPTIONS = {
@@ -28,16 +28,19 @@ MODEL_OPTIONS = {
     "epochs": (int, "passes over the text"),
     "seed": (int, "of the first vectors and the examples"),
 }
-_START_OF_VECTORS = re.compile(rb"\d+ (?P<width>\d+)\r?\n\S+(?P<numbers>(?: [-+.\de]+)+) ?\r?\n")
-_LONGEST_START = 1 << 20  # bytes
+# The others shaped a saved model's tables, or how its examples are drawn.
+OPTIONS_OF_A_RUN = ("min_count", "max_final_vocab", "alpha", "min_alpha", "epochs", "seed")
+MOST_FILES_NAMED = 5
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     options = _parse_options(argv)
     try:
-        _run(options)
+        with quiet_interrupts():
+            _run(options)
     except OSError as error:
-        sys.exit(f"error: {error.filename or options.output}: {error.strerror}")
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {place}{error.strerror or error}")
     except NoContextWarning as warning:
         sys.exit(f"error: {warning}. A line is a sentence, so put several words on each.")
     except (TextError, ValueError) as error:
@@ -45,53 +48,56 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    model = Word2Vec(
-        **{name: getattr(options, name) for name in MODEL_OPTIONS},
-        shrink_windows=options.shrink_windows,
-        device=options.device,
-        progress=not options.quiet,
-    )
-    files = list_files(options.files)
-    _check_output(options.output, files)
-    _check_is_not_read_next_time(options.output, options.files)
-    model.build_vocab(read_sentences(files, tokenized=options.tokenized))
+    model = _make_model(options)
+    texts = TextFiles(options.files)
+    for output in options.output:
+        check_destination(output, texts.files, overwrite=options.overwrite)
+    try:
+        sentences = read_sentences(texts, tokenized=options.tokenized)
+        model.build_vocab(sentences, update=options.resume is not None)
+    finally:  # What was left out may be why there are no words.
+        if not options.quiet:
+            _report_left_out(texts.left_out)
     with warnings.catch_warnings():
         warnings.simplefilter("error", NoContextWarning)
         model.train()
-    model.wv.save_word2vec_format(options.output)
+    written = [
+        write_destination(name, model, overwrite=options.overwrite) for name in options.output
+    ]
     if not options.quiet:
         print(
-            f"wrote {len(model.wv):,} vectors of width {model.vector_size} to {options.output}, "
-            f"from {model.corpus_total_words:,} words on {model.device}",
+            f"wrote {len(model.wv):,} vectors of width {model.vector_size} to "
+            f"{' and '.join(written)}, from {model.corpus_total_words:,} words on {model.device}",
             file=sys.stderr,
         )
+    for wanted, used in zip(options.output, written, strict=True):
+        if used != wanted:
+            raise ValueError(f"{wanted}: appeared during training and is kept; wrote {used}")
 
 
-def _check_output(output: Path, files: Sequence[Path]) -> None:
-    check_writable(output)
-    if not output.is_file():
-        return
-    if any(output.samefile(file) for file in files):
-        raise ValueError(f"{output}: is also an input; choose another --output")
-    # `--output *.txt` would otherwise destroy the first text.
-    if output.stat().st_size > 0 and not _holds_vectors(output):
-        raise ValueError(
-            f"{output}: exists and holds no word vectors; remove it or choose another --output"
-        )
+def _make_model(options: argparse.Namespace) -> Word2Vec:
+    names = (*MODEL_OPTIONS, "shrink_windows")
+    given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    if options.resume is None:
+        return Word2Vec(**given, device=options.device, progress=not options.quiet)
+    model = Word2Vec.load(options.resume, device=options.device, progress=not options.quiet)
+    for name, value in given.items():
+        if name in OPTIONS_OF_A_RUN:
+            Word2Vec(**{name: value}, device="cpu")  # It checks the value.
+            setattr(model, name, value)
+        elif value != getattr(model, name):
+            raise ValueError(
+                f"{options.resume}: has {name}={getattr(model, name)}, "
+                f"which --resume cannot change to {value}"
+            )
+    return model
 
 
-def _holds_vectors(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = _START_OF_VECTORS.match(file.read(_LONGEST_START))
-    return start is not None and str(len(start["numbers"].split())).encode() == start["width"]
-
-
-def _check_is_not_read_next_time(output: Path, inputs: Sequence[Path]) -> None:
-    if is_text_name(output) and any(output.parent.samefile(path) for path in inputs):
-        raise ValueError(
-            f"{output}: would be read as text with the rest of its folder; "
-            "end its name in .vec, or choose another folder"
-        )
+def _report_left_out(reasons: dict[Path, str]) -> None:
+    for file, reason in list(reasons.items())[:MOST_FILES_NAMED]:
+        print(f"left out {file}: {reason}", file=sys.stderr)
+    if len(reasons) > MOST_FILES_NAMED:
+        print(f"left out {len(reasons) - MOST_FILES_NAMED:,} more", file=sys.stderr)
 
 
 def _parse_options(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -99,10 +105,25 @@ def _parse_options(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "files",
         nargs="+",
-        type=Path,
-        help="UTF-8 text files, or folders of .txt files; a line is a sentence",
+        type=lambda name: Path("/dev/stdin" if name == "-" else name),
+        help="UTF-8 text files, plain or .gz, .bz2 or .xz; folders of them; or - for standard "
+        "input. A line is a sentence.",
     )
-    parser.add_argument("-o", "--output", type=Path, required=True, help="the file to write")
+    parser.add_argument(
+        "-o",
+        "--output",
+        action="append",
+        required=True,
+        metavar="FILE",
+        help="text vectors, or binary ones if it ends in .bin, or the whole model if in .pt; add "
+        ".gz, .bz2 or .xz to compress; - is standard output. May be given several times.",
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace an output that holds vectors or a model"
+    )
+    parser.add_argument(
+        "--resume", metavar="MODEL", help="train a saved model further, adding the text's new words"
+    )
     parser.add_argument(
         "--tokenized",
         action="store_true",
@@ -113,21 +134,23 @@ def _parse_options(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.add_argument(
             "--" + name.replace("_", "-"),
             type=kind,
-            default=parameters[name].default,
             metavar="N" if kind is int else "X",
-            help=f"{meaning} (default: %(default)s)",
+            help=f"{meaning} (default: {parameters[name].default})",
         )
     parser.add_argument(
         "--no-shrink-windows",
         dest="shrink_windows",
         action="store_false",
+        default=None,
         help="always use the whole window",
     )
     parser.add_argument(
         "--device", choices=["cpu", "cuda"], help="where to train (default: a GPU if there is one)"
     )
     parser.add_argument("-q", "--quiet", action="store_true", help="print only errors")
-    return parser.parse_args(argv)
+    options = parser.parse_args(argv)
+    options.output = list(dict.fromkeys(options.output))
+    return options
 
 
 if __name__ == "__main__":

@@ -1,15 +1,16 @@
 """Count the words of sentences, and encode them as ids."""
 
-import itertools
 from array import array
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
 
-Sentences = Iterable[Iterable[str]]
+from torch_ops.word2vec.keys import Key, as_key, to_python
+
+Sentences = Iterable[Iterable[Key] | Tensor] | Tensor
 NO_ID = -1
 
 
@@ -27,26 +28,29 @@ class Corpus:
         return bool((self.sentence_ids[1:] == self.sentence_ids[:-1]).any())
 
 
+class _Numbering(dict[object, int]):
+    """Gives a word the next id when it first appears, which is also when it is checked."""
+
+    def __missing__(self, word: object) -> int:
+        return self.setdefault(as_key(word), len(self))
+
+
 class Scan:
     """One pass over the sentences, which numbers their words in order of appearance."""
 
     def __init__(self, sentences: Sentences) -> None:
-        id_of: dict[str, int] = defaultdict(itertools.count().__next__)
+        id_of = _Numbering()
         ids, ends = array("i"), array("q", [0])
         for sentence in sentences:
-            if isinstance(sentence, str | bytes):
-                raise TypeError(
-                    f"each sentence must be a list of words, but got the string {sentence[:40]!r}"
-                )
-            ids.fromlist(list(map(id_of.__getitem__, sentence)))
+            ids.fromlist(list(map(id_of.__getitem__, _words_of(sentence))))
             ends.append(len(ids))
         if not ids:
             raise ValueError("the sentences hold no words (a generator can be read only once)")
-        self._keys = list(id_of)
+        self._keys = cast(list[Key], list(id_of))
         self._ids = torch.frombuffer(ids, dtype=torch.int32)
         self._lengths = torch.frombuffer(ends, dtype=torch.int64).diff()
 
-    def vocabulary(self, min_count: int, max_size: int | None) -> tuple[list[str], Tensor]:
+    def vocabulary(self, min_count: int, max_size: int | None) -> tuple[list[Key], Tensor]:
         """The words to keep and their counts, commonest first."""
         counts, order = self._ids.bincount().sort(descending=True, stable=True)
         cause = f"min_count={min_count}"
@@ -61,7 +65,21 @@ class Scan:
             )
         return [self._keys[i] for i in order[:size].tolist()], counts[:size]
 
-    def encode(self, key_to_index: Mapping[str, int], device: torch.device) -> Corpus:
+    def extend(
+        self, keys: Sequence[Key], counts: Tensor, min_count: int, max_size: int | None
+    ) -> tuple[list[Key], Tensor]:
+        """A vocabulary with this text's counts added, and its frequent new words at the end."""
+        seen = dict(zip(self._keys, self._ids.bincount().tolist(), strict=True))
+        known = zip(keys, counts.tolist(), strict=True)
+        totals = [count + seen.pop(key, 0) for key, count in known]
+        new = sorted(seen, key=seen.__getitem__, reverse=True)
+        room = len(new) if max_size is None else max(max_size - len(keys), 0)
+        if room < len(new):
+            min_count = max(min_count, seen[new[room]] + 1)
+        new = [key for key in new if seen[key] >= min_count]
+        return [*keys, *new], counts.new_tensor(totals + [seen[key] for key in new])
+
+    def encode(self, key_to_index: Mapping[Key, int], device: torch.device) -> Corpus:
         new_ids = [key_to_index.get(key, NO_ID) for key in self._keys]
         renumbering = torch.tensor(new_ids, dtype=torch.int32, device=device)
         words = renumbering.index_select(0, self._ids.to(device))
@@ -77,3 +95,16 @@ class Scan:
             raw_sentences=len(self._lengths),
             raw_words=len(words),
         )
+
+
+def _words_of(sentence: object) -> Iterable[object]:
+    if type(sentence) is list:  # The usual case, which the checks below would slow.
+        return sentence
+    words = to_python(sentence)
+    if isinstance(words, str | bytes):
+        raise TypeError(f"each sentence must be a list of words, but got the string {words[:40]!r}")
+    if isinstance(words, Mapping) or not isinstance(words, Iterable):
+        raise TypeError(f"each sentence must be a list of words, but got {words!r:.40}")
+    if getattr(sentence, "ndim", 1) != 1:
+        raise TypeError("each sentence must be a list of words, but got an array of several dims")
+    return words
