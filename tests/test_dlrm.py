@@ -34,8 +34,8 @@ def test_both_models_learn_alike(device, gradients, optimizer, capsys):
 
 def test_only_the_patched_model_uses_gpuops():
     stock, patched, _ = dlrm.prepare(dlrm.TINY, True, "sgd", 1, torch.device("cpu"))
-    assert {type(table) for table in stock.model.tables} == {torch.nn.EmbeddingBag}
-    assert {type(table) for table in patched.model.tables} == {torch_ops.nn.EmbeddingBag}
+    assert {torch_ops.is_patched(table) for table in stock.model.tables} == {False}
+    assert {torch_ops.is_patched(table) for table in patched.model.tables} == {True}
 
 
 def test_a_step_timed_in_phases_is_an_ordinary_step():
@@ -47,14 +47,14 @@ def test_a_step_timed_in_phases_is_an_ordinary_step():
 
 
 def test_example_fails_if_the_tables_do_not_learn(monkeypatch):
-    forward = torch_ops.nn.EmbeddingBag.forward
+    pool = torch.ops.gpuops.embedding_bag
 
-    def reverse_gradient(module, *bags):
-        pooled = forward(module, *bags)
+    def reverse_gradient(*arguments, **options):
+        pooled = pool(*arguments, **options)
         if pooled.requires_grad:
             pooled.register_hook(torch.neg)
         return pooled
 
-    monkeypatch.setattr(torch_ops.nn.EmbeddingBag, "forward", reverse_gradient)
+    monkeypatch.setattr(torch.ops.gpuops, "embedding_bag", reverse_gradient)
     with pytest.raises(SystemExit, match="the losses differ"):
         dlrm.main(["--tiny", "--device", "cpu"])

@@ -31,14 +31,14 @@ def test_gpt2_and_bert_agree_with_stock(example, device, capsys):
 
 @pytest.mark.parametrize("factor", [1.01, float("nan")])
 def test_example_fails_on_a_wrong_gradient(example, monkeypatch, factor):
-    forward = torch_ops.nn.Embedding.forward
+    look_up = torch.ops.gpuops.embedding
 
-    def spoil_gradient(module, ids):
-        rows = forward(module, ids)
+    def spoil_gradient(*arguments):
+        rows = look_up(*arguments)
         rows.register_hook(lambda gradient: gradient * factor)
         return rows
 
-    monkeypatch.setattr(torch_ops.nn.Embedding, "forward", spoil_gradient)
+    monkeypatch.setattr(torch.ops.gpuops, "embedding", spoil_gradient)
     with pytest.raises(SystemExit, match="GPT2LMHeadModel, BertForMaskedLM"):
         example["main"]([*QUICK, "--device", "cpu"])
 
@@ -47,7 +47,7 @@ def test_patched_model_resizes_and_saves_for_stock(example, tmp_path):
     model, batch = example["make_gpt2"](tiny=True, batch_size=2)
     torch_ops.patch(model.eval())
     model.resize_token_embeddings(600, mean_resizing=False)
-    assert isinstance(model.get_input_embeddings(), torch_ops.nn.Embedding)
+    assert torch_ops.is_patched(model.get_input_embeddings())
     assert model.lm_head.weight is model.get_input_embeddings().weight
 
     model.save_pretrained(tmp_path)

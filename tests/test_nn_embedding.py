@@ -78,7 +78,7 @@ def test_negative_padding_idx_assigned_later(device, padding_idx, scripted):
 def test_padding_idx_before_the_first_row_is_refused():
     ours = torch_ops.nn.Embedding(10, 6)
     ours.padding_idx = -11
-    with pytest.raises(IndexError, match=r"padding_idx is -11, but must be in \[-10, 10\)"):
+    with pytest.raises(AssertionError, match="Padding_idx must be within num_embeddings"):
         ours(torch.tensor(IDS))
 
 

@@ -90,12 +90,10 @@ def test_bad_nested_input_is_refused():
     ours = torch_ops.nn.EmbeddingBag(10, 6, mode="sum")
     ids, offsets = flat_bags("cpu")
     for weights in (torch.ones(8), jagged(torch.ones(8), torch.tensor([0, 1, 2, 3, 8]))):
-        with pytest.raises(ValueError, match="must be nested on the offsets of the input"):
+        with pytest.raises(ValueError, match="must have the same shape as the input"):
             ours(jagged(ids, offsets), per_sample_weights=weights)
-    with_gaps = torch.nested.nested_tensor_from_jagged(ids, offsets, torch.tensor([1, 0, 1, 2]))
-    for bad in (with_gaps, jagged(ids[:, None], offsets)):
-        with pytest.raises(ValueError, match=r"must be 2-d, with layout torch\.jagged and no gaps"):
-            ours(bad)
+    with pytest.raises(ValueError, match="input has to be 1D or 2D"):
+        ours(jagged(ids[:, None], offsets))
 
 
 def test_scale_grad_by_freq(device):
@@ -117,7 +115,7 @@ def test_negative_padding_idx_assigned_later(device):
     ours.padding_idx = stock.padding_idx = -1
     assert_same_step(ours, stock, *flat_bags(device))
     ours.padding_idx = -11
-    with pytest.raises(IndexError, match="EmbeddingBag: padding_idx is -11"):
+    with pytest.raises(RuntimeError, match="padding_idx must be within the number of embeddings"):
         ours(*flat_bags(device))
 
 

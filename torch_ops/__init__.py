@@ -2,10 +2,19 @@
 
 from torch_ops import _aoti_dtypes, _cpu_only, _dtensor, _library, _vmap, nn
 from torch_ops._library import BuildInfo, build_info
-from torch_ops._patch import patch, unpatch
+from torch_ops._patch import is_patched, patch, unpatch
 from torch_ops._plan_reduce import ReducePlan, plan_reduce
 
-__all__ = ["BuildInfo", "ReducePlan", "build_info", "nn", "patch", "plan_reduce", "unpatch"]
+__all__ = [
+    "BuildInfo",
+    "ReducePlan",
+    "build_info",
+    "is_patched",
+    "nn",
+    "patch",
+    "plan_reduce",
+    "unpatch",
+]
 __version__ = build_info().version
 
 _library.load()

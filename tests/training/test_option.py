@@ -131,7 +131,8 @@ def fx_traced(table, ids):
 def test_graphs_hold_only_the_lookup(device, kind, target, to_graph):
     twins, ids = Twins(kind, device, target, with_grad=False), batch(0, device)
     twins.ours = to_graph(twins.ours, ids)
-    assert "gpuops.embedding" in twins.ours.code
-    assert "accumulate" not in twins.ours.code
+    code = str(getattr(twins.ours, "inlined_graph", twins.ours.code)).replace("::", ".")
+    assert "gpuops.embedding" in code
+    assert "accumulate" not in code
     for _ in range(2):
         twins.train(lambda table: loss_of(table(ids)).backward(), DENSE)

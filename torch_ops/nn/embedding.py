@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.jit import is_scripting  # type: ignore[attr-defined]
 
-from torch_ops.nn._accumulate_into import check_option, describe_option, mark_backward
-from torch_ops.nn._padding import padding_row
+from torch_ops.nn._accumulate_into import check_option, describe_option
+from torch_ops.nn._lookups import embedding
 
 
 class Embedding(torch.nn.Embedding):
@@ -18,7 +18,7 @@ class Embedding(torch.nn.Embedding):
     weight and touches only the rows that were looked up.
     """
 
-    # A default on the class, since `patch` and old pickles bypass the constructor.
+    # A default on the class, since a pickle of 0.1.0 may lack the attribute.
     accumulate_into: str | None = None
 
     def __init__(
@@ -64,27 +64,18 @@ class Embedding(torch.nn.Embedding):
             module.accumulate_into = accumulate_into
         return module
 
+    # Patched modules run this too, so it may use only what PyTorch's class has, and the option.
     def forward(self, input: Tensor) -> Tensor:
-        weight = self.weight  # Read once: a parametrization computes it on every access.
-        padding = padding_row("Embedding", self.padding_idx, weight)
-        if self.max_norm is not None:
-            torch.embedding_renorm_(
-                weight.detach(), input.contiguous(), float(self.max_norm), float(self.norm_type)
-            )
-        if self.scale_grad_by_freq or self.sparse:
-            rows: Tensor = torch.ops.gpuops.embedding(
-                weight,
-                input,
-                padding,
-                scale_grad_by_freq=self.scale_grad_by_freq,
-                sparse=self.sparse,
-            )
-        else:  # Parsing the keywords would add about a tenth to a small lookup.
-            rows = torch.ops.gpuops.embedding(weight, input, padding)
-        if not is_scripting():  # noqa: SIM102 (TorchScript compiles both sides of `and`)
-            if self.accumulate_into is not None:
-                mark_backward(rows, weight, self.accumulate_into)
-        return rows
+        return embedding(
+            input,
+            self.weight,
+            self.padding_idx,
+            None if self.max_norm is None else float(self.max_norm),
+            2.0 if self.max_norm is None else float(self.norm_type),
+            self.scale_grad_by_freq,
+            self.sparse,
+            None if is_scripting() else self.accumulate_into,
+        )
 
     def extra_repr(self) -> str:
         return super().extra_repr() + describe_option(self.accumulate_into)

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.jit import is_scripting  # type: ignore[attr-defined]
 
-from torch_ops.nn._accumulate_into import check_option, describe_option, mark_backward
-from torch_ops.nn._padding import padding_row
+from torch_ops.nn._accumulate_into import check_option, describe_option
+from torch_ops.nn._lookups import embedding_bag
 
 
 class EmbeddingBag(torch.nn.EmbeddingBag):
@@ -18,7 +18,7 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
     weight and touches only the rows that were looked up.
     """
 
-    # A default on the class, since `patch` bypasses the constructor.
+    # A default on the class, since a pickle of 0.1.0 may lack the attribute.
     accumulate_into: str | None = None
 
     def __init__(
@@ -66,57 +66,27 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
             module.accumulate_into = accumulate_into
         return module
 
+    # Patched modules run this too, so it may use only what PyTorch's class has, and the option.
     def forward(
         self,
         input: Tensor,
         offsets: Tensor | None = None,
         per_sample_weights: Tensor | None = None,
     ) -> Tensor:
-        weight = self.weight  # Read once: a parametrization computes it on every access.
-        padding = padding_row("EmbeddingBag", self.padding_idx, weight)
-        include_last_offset = self.include_last_offset
-        if not is_scripting():  # noqa: SIM102 (TorchScript compiles both sides of `and`)
-            if isinstance(input, Tensor) and input.is_nested:  # An FX proxy cannot tell.
-                input, offsets, per_sample_weights = _unpack_jagged(input, per_sample_weights)
-                include_last_offset = True
-        if self.max_norm is not None:
-            torch.embedding_renorm_(
-                weight.detach(), input.contiguous(), float(self.max_norm), float(self.norm_type)
-            )
-        bags: Tensor = torch.ops.gpuops.embedding_bag(
-            weight,
+        return embedding_bag(
             input,
+            self.weight,
             offsets,
+            None if self.max_norm is None else float(self.max_norm),
+            2.0 if self.max_norm is None else float(self.norm_type),
+            self.scale_grad_by_freq,
             self.mode,
-            per_sample_weights=per_sample_weights,
-            include_last_offset=include_last_offset,
-            padding_idx=padding,
-            scale_grad_by_freq=self.scale_grad_by_freq,
-            sparse=self.sparse,
+            self.sparse,
+            per_sample_weights,
+            self.include_last_offset,
+            self.padding_idx,
+            None if is_scripting() else self.accumulate_into,
         )
-        if not is_scripting():  # noqa: SIM102
-            if self.accumulate_into is not None:
-                mark_backward(bags, weight, self.accumulate_into)
-        return bags
 
     def extra_repr(self) -> str:
         return super().extra_repr() + describe_option(self.accumulate_into)
-
-
-def _unpack_jagged(
-    input: Any, per_sample_weights: Tensor | None
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """The flat ids of a nested `input`, its offsets with the last one, and the flat weights."""
-    if input.layout != torch.jagged or input.dim() != 2 or input.lengths() is not None:
-        raise ValueError(
-            "EmbeddingBag: a nested input must be 2-d, with layout torch.jagged and no gaps "
-            "between its bags"
-        )
-    if per_sample_weights is None:
-        return input.values(), input.offsets(), None
-    if not per_sample_weights.is_nested or per_sample_weights.shape != input.shape:
-        raise ValueError(
-            f"EmbeddingBag: per_sample_weights has shape {list(per_sample_weights.shape)}, but "
-            f"must be nested on the offsets of the input, which has shape {list(input.shape)}"
-        )
-    return input.values(), input.offsets(), per_sample_weights.values()

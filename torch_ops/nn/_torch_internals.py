@@ -1,0 +1,23 @@
+"""The private parts of torch that the modules and `patch` rely on. Each has a test of its own."""
+
+import sys
+from typing import Any
+
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+
+# What `torch.export` and AOTAutograd put in the place of a plain tensor while they trace.
+TRACING_TENSORS = (FakeTensor, FunctionalTensor)
+
+
+def local_shard(dtensor: Any) -> Tensor:
+    """Unlike `to_local()`, this adds nothing to autograd's graph or to a traced one."""
+    shard: Tensor = dtensor._local_tensor
+    return shard
+
+
+def forget_compiled_graphs() -> None:
+    """Unlike `torch.compiler.reset()`, this keeps the compiler's callbacks and CUDA graphs."""
+    if (dynamo := sys.modules.get("torch._dynamo")) is not None:
+        dynamo.reset_code_caches()
