@@ -1,6 +1,7 @@
 """Files that earlier releases saved still open, give the same outputs and train."""
 
 import copy
+import functools
 import re
 import zipfile
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 import torch
 from export.model import train
 from export.tools import operators_dispatched
-from fixtures.models import Tagger, TwoTables, known_weights
+from fixtures.models import Doubled, Tagger, TwoTables, known_weights
 from fixtures.write import write
 from torch import nn
 from torch.export.passes import move_to_device_pass
@@ -112,7 +113,11 @@ def test_state_dict(release, device):
 def test_patched_model(release, device, convert):
     model = convert(load_patched(release, device))
     for table in (model.plain, model.doubled):
-        assert isinstance(table, torch_ops.nn.Embedding)
+        assert torch_ops.is_patched(table)
+        assert table.accumulate_into is None
+        lookup = functools.partial(table, torch.tensor(BATCHES[0], device=device))
+        assert operators_dispatched(lookup) == {"gpuops::embedding"}
+    assert type(model.doubled) is Doubled
     assert repr(model) == repr(TwoTables())
     assert_trains_like(model, TwoTables, device)
 
@@ -139,6 +144,34 @@ def test_patched_model_unpatches(release):
     assert operators_dispatched(lambda: assert_trains_like(model, TwoTables, "cpu")) == set()
 
 
+@releases_with("patched_parts.pt")
+def test_patched_bag_keeps_its_option(release, device):
+    bags = torch.load(release / "patched_parts.pt", device, weights_only=False)["bags"]
+    stock = known_weights(nn.EmbeddingBag(10, 4, mode="sum")).to(device)
+    ids = torch.tensor(BATCHES[0], device=device)
+
+    def two_backwards(table):
+        for _ in range(2):
+            table(ids).square().sum().backward()
+
+    two_backwards(stock)
+    assert "gpuops::embedding_bag_accumulate_" in operators_dispatched(lambda: two_backwards(bags))
+    assert type(bags) is nn.EmbeddingBag
+    assert_close(bags.weight.grad, stock.weight.grad)
+
+
+@releases_with("patched_parts.pt")
+def test_patched_lora_lookup(release, device):
+    look_up = torch.load(release / "patched_parts.pt", device, weights_only=False)["lora_lookup"]
+    ids = torch.tensor(BATCHES[0], device=device)
+    weight = torch.randn(10, 2, device=device, requires_grad=True)
+    assert operators_dispatched(lambda: look_up(ids, weight)) == {"gpuops::embedding"}
+    rows = look_up(ids, weight)
+    rows.sum().backward()
+    assert_close(rows, weight[ids])
+    assert weight.grad[:, 0].tolist() == [0, 3, 0, 1, 0, 0, 0, 1, 0, 2]  # Row 0 is padding.
+
+
 def paths_in(folder):
     found = []
     for file in filter(zipfile.is_zipfile, folder.iterdir()):
@@ -162,3 +195,9 @@ def test_writer_never_overwrites_and_names_no_source_path(tmp_path):
     with pytest.raises(SystemExit, match="never rewritten"):
         write(folder)
     assert {file.name: file.read_bytes() for file in folder.iterdir()} == written
+
+
+def test_writer_adds_the_named_formats_beside_other_files(tmp_path):
+    (tmp_path / "other").touch()
+    write(tmp_path, "patched")
+    assert {file.name for file in tmp_path.iterdir()} == {"other", "patched.pt", "patched_parts.pt"}
