@@ -28,6 +28,7 @@ except ModuleNotFoundError as error:
 
 # sm_80 code runs on all of 8.x, and the PTX on every later GPU.
 DEFAULT_ARCHITECTURES = "8.0;9.0+PTX"
+OLDEST_ARCHITECTURE = 80
 CXX_FLAGS = ["-std=c++20", "-O3", "-g0", "-fopenmp", "-fvisibility=hidden", "-ffp-contract=off"]
 NVCC_FLAGS = [
     "-std=c++20",
@@ -116,6 +117,37 @@ def architectures() -> list[str]:
     return [flag.rpartition("code=")[2] for flag in cpp_extension._get_cuda_arch_flags()]
 
 
+def is_supported(entry: str, known_to_nvcc: list[str]) -> bool:
+    """Whether we, torch and nvcc all take this entry of TORCH_CUDA_ARCH_LIST."""
+    os.environ["TORCH_CUDA_ARCH_LIST"] = entry
+    try:
+        numbers = [re.sub(r"\D", "", name) for name in architectures()]
+    except ValueError:
+        return False
+    return all(int(each) >= OLDEST_ARCHITECTURE and each in known_to_nvcc for each in numbers)
+
+
+def choose_architectures(nvcc: Path) -> list[str]:
+    """Narrows TORCH_CUDA_ARCH_LIST to what can be built, and returns the entries left out."""
+    # Left to itself, torch asks the GPU, and the build machine may have none.
+    asked = re.findall(r"[^\s;,]+", os.environ.get("TORCH_CUDA_ARCH_LIST") or DEFAULT_ARCHITECTURES)
+    listing = subprocess.run([nvcc, "--list-gpu-code"], capture_output=True, text=True).stdout
+    kept = [entry for entry in asked if is_supported(entry, re.findall(r"sm_(\d+)", listing))]
+    if not kept:
+        sys.exit(
+            f"TORCH_CUDA_ARCH_LIST is '{' '.join(asked)}', but gpuops needs an architecture from "
+            "8.0 on that your nvcc and torch know. Add one, or set GPUOPS_CPU_ONLY=1."
+        )
+    os.environ["TORCH_CUDA_ARCH_LIST"] = ";".join(kept)
+    if left_out := [entry for entry in asked if entry not in kept]:
+        print(
+            f"gpuops: building for {' '.join(kept)}, and leaving out {' '.join(left_out)}: "
+            "it needs an architecture from 8.0 on that your nvcc and torch know",
+            file=sys.stderr,
+        )
+    return left_out
+
+
 class BuildLibrary(cpp_extension.BuildExtension):
     """Builds the library and writes beside it what it was built for."""
 
@@ -132,6 +164,7 @@ class BuildLibrary(cpp_extension.BuildExtension):
             "cuda_version": None if cpu_only_reason else torch.version.cuda,
             "architectures": [] if cpu_only_reason else architectures(),
             "cpu_only_reason": cpu_only_reason,
+            "left_out": left_out,
         }
         self.force = True  # ninja knows what is stale, changed flags included; setuptools does not
         super().run()
@@ -156,10 +189,10 @@ class BuildPackageWithSource(build_py):
 check_tools()
 nvcc = Path(cpp_extension.CUDA_HOME or "", "bin", "nvcc")
 cpu_only_reason = why_cpu_only(nvcc)
+left_out: list[str] = []
 if not cpu_only_reason:
     check_nvcc(nvcc)
-# Left to itself, torch asks the GPU, and the build machine may have none.
-os.environ["TORCH_CUDA_ARCH_LIST"] = os.environ.get("TORCH_CUDA_ARCH_LIST") or DEFAULT_ARCHITECTURES
+    left_out = choose_architectures(nvcc)
 setup(
     install_requires=requirements(),
     ext_modules=[library(not cpu_only_reason)],

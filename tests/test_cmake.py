@@ -73,6 +73,18 @@ def test_an_nvcc_for_another_cuda_is_refused(tmp_path):
     assert f"is for CUDA 12, but the torch in {torch} is for CUDA 13. Pass -D" in output
 
 
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [("7.5 Hopper 12.0+PTX", "leaving out 7.5 12.0+PTX:"), ("7.0;7.5", "has only 7.0 7.5, but")],
+)
+def test_architectures_that_cannot_be_built_are_named(tmp_path, asked, message):
+    torch = stand_in_torch(tmp_path / "torch", "2.11", cuda_major=13)
+    nvcc = "#!/bin/sh\necho release 13.0; printf 'sm_%s\\n' 75 80 90\n"
+    write(tmp_path / "bin/nvcc", nvcc).chmod(0o755)
+    variables = {"CUDA_HOME": str(tmp_path), "TORCH_CUDA_ARCH_LIST": asked}
+    assert message in configure(ROOT, tmp_path / "build", f"-DTORCH_ROOT={torch}", **variables)[1]
+
+
 def test_the_environment_can_ask_for_a_cpu_only_build(tmp_path):
     torch = stand_in_torch(tmp_path / "torch", "2.11", cuda_major=13)
     succeeded, output = configure(

@@ -1,5 +1,6 @@
 """What setup.py decides before it compiles, against stand-ins for torch, setuptools and nvcc."""
 
+import os
 import runpy
 import sys
 from pathlib import Path
@@ -16,16 +17,26 @@ ROOT = Path(__file__).parents[1]
 def run_setup(monkeypatch, tmp_path):
     """Runs setup.py, and returns what it passes to setuptools."""
 
-    def run(command="bdist_wheel", version="2.11.0+cu130", cuda="13.0", nvcc=None, cpu_only=""):
+    def run(
+        command="bdist_wheel",
+        version="2.11.0+cu130",
+        cuda="13.0",
+        nvcc=None,
+        cpu_only="",
+        architectures="9.0",
+    ):
         if nvcc is not None:
             program = tmp_path / "bin" / "nvcc"
             program.parent.mkdir()
-            program.write_text(f"#!/bin/sh\necho 'Cuda compilation tools, release {nvcc}, V0'\n")
+            program.write_text(
+                f"#!/bin/sh\necho 'Cuda compilation tools, release {nvcc}, V0'\n"
+                "printf 'sm_%s\\n' 75 80 86 90 100 120\n"
+            )
             program.chmod(0o755)
         arguments = {}
         monkeypatch.chdir(ROOT)
         monkeypatch.setenv("GPUOPS_CPU_ONLY", cpu_only)
-        monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "9.0")
+        monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", architectures)
         monkeypatch.setattr(sys, "argv", ["setup.py", command])
         monkeypatch.setattr(torch, "__version__", version)
         monkeypatch.setattr(torch.version, "cuda", cuda)
@@ -97,3 +108,23 @@ def test_when_cuda_is_compiled(run_setup, machine, with_cuda):
 )
 def test_only_what_is_compiled_is_tied_to_one_torch(run_setup, command, version, requirement):
     assert run_setup(command, version)["install_requires"] == [requirement, "tqdm"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "built", "left_out"),
+    [
+        ("7.5 8.0 8.6 9.0 10.0 12.0+PTX", "8.0;8.6;9.0;10.0;12.0+PTX", "7.5"),
+        ("5.2;7.0+PTX;9.0a", "9.0a", "5.2 7.0+PTX"),
+        ("Turing  Hopper", "Hopper", "Turing"),
+        ("9.0,10.3,99.9", "9.0", "10.3 99.9"),
+    ],
+)
+def test_architectures_that_cannot_be_built_are_left_out(run_setup, capsys, asked, built, left_out):
+    run_setup(nvcc="13.0", architectures=asked)
+    assert os.environ["TORCH_CUDA_ARCH_LIST"] == built
+    assert f"leaving out {left_out}:" in capsys.readouterr().err
+
+
+def test_a_list_without_any_architecture_of_ours(run_setup):
+    message = refusal(run_setup, nvcc="13.0", architectures="7.0 7.5+PTX")
+    assert "is '7.0 7.5+PTX', but gpuops needs an architecture from 8.0 on" in message

@@ -1,6 +1,6 @@
 """gpuops: importing this package registers the operators in `torch.ops.gpuops`."""
 
-from torch_ops import _aoti_dtypes, _cpu_only, _dtensor, _library, _vmap, nn
+from torch_ops import _cpu_only, _interop, _library, nn
 from torch_ops._library import BuildInfo, build_info
 from torch_ops._patch import is_patched, patch, unpatch
 from torch_ops._plan_reduce import ReducePlan, plan_reduce
@@ -18,8 +18,6 @@ __all__ = [
 __version__ = build_info().version
 
 _library.load()
-_vmap.register()
-_dtensor.register()
-_aoti_dtypes.correct()
+_interop.register()
 if _cpu_only_reason := build_info().cpu_only_reason:
     _cuda_refusals = _cpu_only.explain(_cpu_only_reason)

@@ -24,6 +24,10 @@ def main() -> None:
     cuda = built.cuda_version or f"none: a CPU-only build, because {built.cpu_only_reason}"
     print(f"CUDA           {cuda}")
     print(f"architectures  {', '.join(built.architectures) or 'none'}")
+    if built.left_out:
+        print(
+            f"left out       {', '.join(built.left_out)}: before 8.0, or unknown to nvcc or torch"
+        )
     if not torch.cuda.is_available():
         print("GPU            none visible")
         return

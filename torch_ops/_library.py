@@ -22,6 +22,7 @@ class BuildInfo:
     cuda_version: str | None  # None in a CPU-only build
     architectures: tuple[str, ...]  # sm_XY is machine code, compute_XY is PTX
     cpu_only_reason: str | None = None  # why the CUDA kernels were left out
+    left_out: tuple[str, ...] = ()  # the entries of TORCH_CUDA_ARCH_LIST that could not be built
 
     def covers(self, capability: tuple[int, int]) -> bool:
         """Whether the kernels can run on a GPU of this compute capability."""
@@ -47,7 +48,8 @@ def build_info() -> BuildInfo:
             f"gpuops has not been built in {_FOLDER}. If you installed it with pip, import it from "
             f"another folder. To build it here, run: {rebuild_command()}"
         ) from None
-    return BuildInfo(**fields | {"architectures": tuple(fields["architectures"])})
+    lists = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+    return BuildInfo(**fields | lists)
 
 
 def can_use_gpu() -> bool:

@@ -161,7 +161,8 @@ void sort_by_key_(const at::Tensor& keys, const at::Tensor& values, at::IntArray
 
 // Aggregates: docs/aggregates.md.
 
-at::Tensor multi_dot(at::TensorList xs, at::TensorList ys);
+at::Tensor multi_dot(at::TensorList xs, at::TensorList ys,
+                     std::optional<at::ScalarType> dtype = std::nullopt);
 
 void multi_axpy_(at::TensorList ys, at::TensorList xs, const at::Tensor& alpha);
 

@@ -51,7 +51,7 @@ def test_a_bad_item_is_named_by_its_position(device, op):
         "another device": lambda x, y: (x, y.to("meta" if device == "cpu" else "cpu")),
     }
     if op == DOT:
-        changes["another dtype than the batch's"] = lambda x, y: (x.double(), y.double())
+        changes["two dtypes"] = lambda x, y: (x, y.int())
     if op == MM:
         changes["a vector"] = lambda x, y: (x[0], y)
     else:

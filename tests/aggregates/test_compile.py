@@ -20,7 +20,7 @@ from support.aggregates import (
 from support.compare import HALF_DTYPES
 
 SIGNATURES = {
-    DOT: "(Tensor[] xs, Tensor[] ys) -> Tensor",
+    DOT: "(Tensor[] xs, Tensor[] ys, *, ScalarType? dtype=None) -> Tensor",
     AXPY: "(Tensor(a! -> *)[] ys, Tensor[] xs, Tensor alpha) -> ()",
     MM: "(Tensor[] lhs, Tensor[] rhs) -> Tensor[]",
     "word2vec_step_": "(Tensor(a!) w_in, Tensor(b!) w_out, Tensor inputs, Tensor input_offsets, "
@@ -72,15 +72,12 @@ def test_products_autocast_as_mm_does(device, dtype):
     assert torch.autograd.grad(results[0].sum(), x)[0].dtype == torch.float32
 
 
-def test_dots_autocast_as_dot_does(device):
+def test_autocast_leaves_dots_alone(device):
     x = torch.randn(5, device=device)
-    for pair in [(x, x), (x.bfloat16(), x.bfloat16()), (x.double(), x.double())]:
-        with torch.autocast(device, torch.bfloat16):
-            assert ops.multi_dot(pair[:1], pair[1:]).dtype == torch.dot(*pair).dtype
-    if device == "cuda":  # Only there does torch.dot promote.
-        with torch.autocast(device, torch.bfloat16):
-            promoted = ops.multi_dot([x.bfloat16()], [x])
-        assert_same_items([promoted], [ops.multi_dot([x.bfloat16().float()], [x])])
+    lists = [x, x.bfloat16()], [x.half(), x.bfloat16()]
+    with torch.autocast(device, torch.bfloat16):
+        under_autocast = ops.multi_dot(*lists)
+    assert_same_items([under_autocast], [ops.multi_dot(*lists)])
 
 
 def test_autocast_leaves_the_in_place_operators_alone(device):

@@ -14,7 +14,8 @@ def test_samples_match_pytorch(device, op, namesake):
     for dtype in FLOAT_DTYPES:
         samples = list(info.sample_inputs(device, dtype))
         assert samples
-        results = getattr(ops, op)([x.input for x in samples], [x.args[0] for x in samples])
+        lists = [x.input for x in samples], [x.args[0] for x in samples]
+        results = ops.multi_dot(*lists, dtype=dtype) if op == DOT else ops.multi_mm(*lists)
         for sample, result in zip(samples, results, strict=True):
             x, y = sample.input.double(), sample.args[0].double()
             terms = torch.tensor(max(len(y), 1))

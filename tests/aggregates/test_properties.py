@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.aggregates import DOT, MM, OPERATORS, Item, Step, check, check_step, first_layouts
+from support.aggregates import MM, OPERATORS, Item, Step, check, check_step, first_layouts
 from support.compare import FLOAT_DTYPES, INDEX_DTYPES
 from support.layouts import LAYOUTS, WRITABLE_LAYOUTS
 
@@ -23,7 +23,7 @@ def batches(draw, op, lengths, widths):
     items = st.builds(
         Item,
         shapes.map(tuple),
-        st.just(draw(dtypes)) if op == DOT else dtypes,
+        dtypes,
         st.sampled_from(first_layouts(op)),
         st.sampled_from(LAYOUTS),
     )

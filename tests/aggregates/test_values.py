@@ -154,7 +154,8 @@ def test_half_types_round_once(device, dtype):
     x = torch.zeros(3072, dtype=dtype, device=device)
     x[::32], x[0] = 1, 4096
     ones = torch.ones_like(x)
-    assert ops.multi_dot([x], [ones]).item() == 4192
+    assert ops.multi_dot([x], [ones]).item() == 4191
+    assert ops.multi_dot([x], [ones], dtype=dtype).item() == 4192
     assert ops.multi_mm([x[None]], [ones[:, None]])[0].item() == 4192
 
     # Each product overflows float16, and their sum does not.

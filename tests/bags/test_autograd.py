@@ -70,7 +70,7 @@ def test_gradcheck_of_the_backward_by_frequency(device, mode):
 
 
 @pytest.mark.parametrize("mode", ["sum", "weighted", "mean"])
-def test_derivatives_by_frequency_are_the_transpose_of_the_backward(device, mode):
+def test_only_the_gradient_is_divided_by_frequency(device, mode):
     """With this option the gradient is deliberately not the derivative."""
     arguments = tiny_arguments(POOL, mode, device, padding_idx=1, scale_grad_by_freq=True)
     weight = arguments["weight"]
@@ -78,9 +78,7 @@ def test_derivatives_by_frequency_are_the_transpose_of_the_backward(device, mode
     with forward_ad.dual_level():
         dual = run(POOL, arguments | {"weight": forward_ad.make_dual(weight, tangent)})
         result = forward_ad.unpack_dual(dual).tangent
-    grad = torch.randn_like(result)
-    backward = check(BACKWARD, backward_of(arguments, grad))
-    assert_close((result * grad).sum(), (tangent * backward).sum())
+    assert_close(result, run(POOL, arguments | {"weight": tangent}))
     assert gradgradcheck(*as_function(POOL, arguments), check_fwd_over_rev=True)
 
 

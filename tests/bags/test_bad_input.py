@@ -78,6 +78,15 @@ def test_bad_max_positions(device):
     assert_refused(BACKWARD, arguments | {"mode": "sum"}, "max_positions")
 
 
+@pytest.mark.parametrize("op", [BACKWARD, ACCUMULATE])
+@pytest.mark.parametrize("position", [99, -2, 0], ids=["past the ids", "negative", "another bag's"])
+def test_a_max_position_outside_its_bag(op, position):
+    arguments = small_arguments(op, "max", "cpu")
+    arguments["max_positions"] = small_arguments(BACKWARD, "max", "cpu")["max_positions"]
+    arguments["max_positions"][-1, -1] = position
+    assert_refused(op, arguments, "max_positions", position, error=IndexError)
+
+
 def test_last_offset_is_missing(device):
     arguments = small_arguments(POOL, "sum", device, include_last_offset=True)
     assert_refused(POOL, arguments | {"offsets": arguments["offsets"][:0]}, "offsets")
@@ -132,6 +141,10 @@ def test_bad_values_on_the_cpu(op, mode):
         ("ops.embedding_bag(table, ids, offsets)", "offsets[-1] = 2**32 + 300"),
         ("ops.embedding_bag_accumulate_(table, grad, ids, offsets)", "offsets[-1] = 5"),
         ("ops.embedding_bag_backward(grad, ids, offsets, 5)", "ids[-1] = 5"),
+        (
+            "ops.embedding_bag_backward(grad, ids, offsets, 5, 'max', max_positions=winners)",
+            "winners = offsets.int()[:, None].repeat(1, 8); winners[1, 7] = 300",
+        ),
     ],
 )
 def test_bad_value_is_a_device_assertion(statement, fault):

@@ -17,7 +17,9 @@ def test_any_layout_of_any_argument(device, op, mode, form):
     for name, value in arguments.items():
         if not torch.is_tensor(value):
             continue
-        for layout in WRITABLE_LAYOUTS if name in ("table", "max_positions") else LAYOUTS:
+        # Expanding these would move a bag's winners out of it.
+        decides_winners = "max_positions" in arguments and name in ("max_positions", "offsets")
+        for layout in WRITABLE_LAYOUTS if name == "table" or decides_winners else LAYOUTS:
             check(op, cloned(arguments) | {name: layout(value)})
 
 

@@ -21,7 +21,7 @@ SCHEMAS = [
     f"Tensor? offsets=None, {OPTIONS.replace('mode', 'pooling')}, float alpha=1.0, "
     "Tensor? scale=None, Tensor? max_positions=None) -> ()",
     "_embedding_bag_dots(Tensor grad, Tensor weight, Tensor indices, Tensor? offsets, "
-    "bool include_last_offset, SymInt? padding_idx) -> Tensor",
+    "bool include_last_offset, SymInt? padding_idx, bool unrounded=False) -> Tensor",
 ]
 
 

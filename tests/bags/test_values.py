@@ -196,3 +196,29 @@ def test_each_kernel_briefly(lengths, width, dtype, mode):
     check(ACCUMULATE, make_arguments(ACCUMULATE, bags, 100, width, dtype, mode))
     if mode != "max":
         check_sparse_gradient(make_arguments(BACKWARD, bags, 100, width, dtype, mode))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_float32_weights_are_not_rounded_to_a_half_tables_dtype(device, dtype):
+    table = torch.tensor([[1.0] * 257, [-1.0] * 257], dtype=dtype, device=device).requires_grad_()
+    table.grad_dtype = torch.float32
+    weights = torch.tensor([[100_001.0, 100_000.0]], device=device, requires_grad=True)
+    ids = torch.tensor([[0, 1]], device=device)
+    pooled = torch.ops.gpuops.embedding_bag(table, ids, mode="sum", per_sample_weights=weights)
+    assert (pooled.dtype, pooled.unique().tolist()) == (dtype, [1])
+    pooled.sum().backward()
+    assert table.grad[:, 0].tolist() == [100_001, 100_000]
+    assert weights.grad.tolist() == [[257, -257]]
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+def test_on_cuda_the_first_bag_begins_at_0_as_in_pytorch(mode):
+    def pooled_and_gradient(first):
+        offsets = torch.tensor([first, 200], device="cuda")
+        pooled = torch.ops.gpuops.embedding_bag(table, ids, offsets, mode)
+        return pooled, *torch.autograd.grad(pooled.square().sum(), table)
+
+    table = torch.randn(50, 8, device="cuda", requires_grad=True)
+    ids = torch.randint(50, [300], device="cuda")
+    torch.testing.assert_close(pooled_and_gradient(70), pooled_and_gradient(0), rtol=0, atol=0)

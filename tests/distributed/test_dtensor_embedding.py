@@ -219,7 +219,7 @@ def test_rules_wait_for_dtensor_or_find_it_imported():
         from torch.distributed.tensor import DTensor
         handlers = DTensor._op_dispatcher._custom_op_handlers
         del handlers[torch.ops.gpuops.embedding.default]
-        torch_ops._dtensor.register()
+        torch_ops._interop.dtensor.register()
         assert torch.ops.gpuops.embedding.default in handlers
     """)
     assert result.returncode == 0, result.stderr

@@ -61,7 +61,8 @@ def test_lookup_gradcheck(weight, ids, options):
     assert gradcheck(lambda w: ops.embedding(w, ids, **options), weight, check_forward_ad=True)
 
 
-@every_option
+# By frequency, the second derivative is PyTorch's, which tests/patch compares.
+@pytest.mark.parametrize("options", [*TRUE_DERIVATIVES, {"padding_idx": 1}], ids=str)
 def test_lookup_gradgradcheck(weight, ids, options):
     assert gradgradcheck(
         lambda w: ops.embedding(w, ids, **options), weight, check_fwd_over_rev=True
@@ -86,20 +87,20 @@ def test_gradient_is_the_backward_operator(weight, ids, grad, dtype, options):
 
 
 @every_option
-def test_forward_mode_is_the_transpose_of_the_backward(weight, ids, grad, options):
+def test_the_tangent_is_a_plain_lookup(weight, ids, options):
     tangent = torch.randn_like(weight)
     result = tangent_of(lambda w: ops.embedding(w, ids, **options), weight, tangent)
-    basis = torch.eye(grad.numel()).to(grad).view(-1, *grad.shape)
-    expected = torch.stack([(checked_backward(e, ids, **options) * tangent).sum() for e in basis])
-    torch.testing.assert_close(result, expected.view_as(grad))
+    assert_same_bits(result, ops.embedding(tangent, ids, row_offset=options.get("row_offset")))
 
 
 @pytest.mark.parametrize("dtype", HALF_DTYPES, ids=str)
-def test_forward_mode_counts_exactly_in_half_precision(device, dtype):
+def test_double_backward_counts_exactly_in_half_precision(device, dtype):
     count = 70_001  # infinite in float16, and inexact in bfloat16
     ids = equal(1, count, device)
     tangent = 1000 * torch.randn(1, 64, dtype=dtype, device=device)
-    result = tangent_of(lambda w: ops.embedding(w, ids, scale_grad_by_freq=True), tangent, tangent)
+    grad = tangent.new_zeros(count, 64).requires_grad_()
+    gradient = ops.embedding_backward(grad, ids, 1, scale_grad_by_freq=True)
+    (result,) = torch.autograd.grad(gradient, grad, tangent)
     exact = tangent[0].double() / count
     assert result.dtype == dtype
     assert_rounded_once(result[-1], exact, slack=2**-22 * exact.abs())

@@ -119,9 +119,7 @@ def test_autocast_casts_nothing_as_with_f_embedding(device, op, dtype):
         assert_same_bits(run(op, arguments), expected)
 
 
-def test_compile_rounds_a_float32_grad_dtype_to_the_weights_dtype(device):
-    """A documented limit: the fake weight with which AOTAutograd traces has no `grad_dtype`."""
-
+def test_compile_keeps_a_float32_grad_dtype(device):
     def sum_of_257_ones(embedding):
         weight = torch.zeros(1, 1, dtype=torch.bfloat16, device=device, requires_grad=True)
         weight.grad_dtype = torch.float32
@@ -130,4 +128,4 @@ def test_compile_rounds_a_float32_grad_dtype_to_the_weights_dtype(device):
         return weight.grad.item()
 
     assert sum_of_257_ones(ops.embedding) == 257
-    assert sum_of_257_ones(torch.compile(ops.embedding, backend="aot_eager", fullgraph=True)) == 256
+    assert sum_of_257_ones(torch.compile(ops.embedding, backend="aot_eager", fullgraph=True)) == 257

@@ -141,12 +141,11 @@ def test_grad_and_per_sample_gradients(device, options):
 
 
 @every_option
-def test_jvp_is_the_transpose_of_the_backward(device, options):
+def test_jvp_is_a_plain_lookup(device, options):
     weight, tangent = make_floats(device, (2, ROWS, WIDTH))
-    grad, ids = make_floats(device, (*ID_SHAPE, WIDTH)), make_ids(device, options)
+    ids = make_ids(device, options)
     _, result = func.jvp(lambda w: ops.embedding(w, ids, **options), (weight,), (tangent,))
-    backward = ops.embedding_backward(grad, ids, ROWS, **options)
-    assert_close((result * grad).sum(), (tangent * backward).sum())
+    assert_close(result, ops.embedding(tangent, ids, row_offset=options.get("row_offset")))
 
 
 @every_option
@@ -159,7 +158,9 @@ def test_both_modes_give_the_same_jacobians(device, options):
         point = make_floats(device, shape)
         expected = torch.autograd.functional.jacobian(function, point)
         assert_close(func.jacrev(function)(point), expected)
-        assert_close(func.jacfwd(function)(point), expected)
+        # These two options change a lookup's gradient, and not its tangent.
+        if shape != (ROWS, WIDTH) or not {"padding_idx", "scale_grad_by_freq"} & set(options):
+            assert_close(func.jacfwd(function)(point), expected)
 
 
 def test_hessian(device):

@@ -111,3 +111,18 @@ def test_more_than_2_31_ids(rows):
     ops.embedding_accumulate_sorted_(table.zero_(), grad.view(-1, 1), ids.view(-1))
     expected = blocks * block // rows + 2047 * ids[-1].bincount(minlength=rows)
     torch.testing.assert_close(table[:, 0], expected.float(), rtol=1e-5, atol=0)
+
+
+@pytest.mark.cuda
+@pytest.mark.large
+@pytest.mark.xdist_group("large")
+def test_sparse_gradient_of_more_than_2_31_ids():
+    require_memory("cuda", 70)
+    count = 2**31 + 3
+    weight = torch.zeros(4, 1, dtype=torch.float16, device="cuda", requires_grad=True)
+    weight.grad_dtype = torch.float32
+    ids = torch.tensor([[0], [3]], dtype=torch.int32, device="cuda").expand(2, (count + 1) // 2)
+    rows = torch.ops.gpuops.embedding(weight, ids, sparse=True)
+    rows.backward(rows.new_ones(1).expand_as(rows))
+    assert weight.grad._indices().tolist() == [[0, 3]]
+    assert weight.grad._values().flatten().tolist() == pytest.approx([ids.shape[1]] * 2, rel=1e-6)

@@ -10,6 +10,8 @@ from support.catalog_embedding import accumulate, lookup
 EAGER_ONLY = {
     "_plan_reduce",
     "_accumulate_into",
+    "_is_accumulating",
+    "_set_gradient_dtype",
     "_embedding_sparse_backward",
     "_embedding_bag_sparse_backward",
 }

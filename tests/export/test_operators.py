@@ -9,10 +9,10 @@ from export.tools import reloaded
 from support.catalog import LARGE, SMALL
 
 
-def assert_torchscript_matches(example, device, graph, converted, other_sizes):
+def assert_torchscript_matches(example, device, graph, converted):
     assert f"gpuops::{example.operator.partition('.')[0]}(" in str(graph)
     calls = Calls(example)
-    for sizes in (SMALL, SMALL, SMALL, other_sizes):  # The executor profiles before it optimises.
+    for sizes in (SMALL, SMALL, SMALL, LARGE):  # The executor profiles before it optimises.
         calls.assert_matched_by(converted, calls.arguments(device, sizes, training=True))
 
 
@@ -24,7 +24,7 @@ def test_script(device, example, saved):
     if saved:
         scripted = reloaded(scripted, torch.jit)
     converted = Calls(dataclasses.replace(example, call=scripted))
-    assert_torchscript_matches(example, device, scripted.graph, converted, LARGE)
+    assert_torchscript_matches(example, device, scripted.graph, converted)
 
 
 @pytest.mark.torchscript
@@ -37,8 +37,7 @@ def test_trace(device, example, saved):
     traced = torch.jit.trace(calls, (calls.arguments(device),))
     if saved:
         traced = reloaded(traced, torch.jit)
-    other_sizes = SMALL if example.passes_a_size else LARGE
-    assert_torchscript_matches(example, device, traced.graph, traced, other_sizes)
+    assert_torchscript_matches(example, device, traced.graph, traced)
 
 
 @every_example

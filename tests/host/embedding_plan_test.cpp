@@ -10,6 +10,9 @@ namespace gpuops::embedding {
 namespace {
 
 constexpr DeviceLimits kH100{.sm_count = 132};
+// Stands in for CUB.
+constexpr ScratchSizes kScratch{[](int64_t ids, int /*row_bits*/) { return ids / 2; },
+                                [](int64_t ids) { return ids / 128 + 1024; }};
 
 AccumulateProblem dense(int64_t ids, int64_t rows, int64_t width, Dtype dtype = Dtype::kBFloat16) {
   return {.ids = ids,
@@ -22,7 +25,7 @@ AccumulateProblem dense(int64_t ids, int64_t rows, int64_t width, Dtype dtype = 
 }
 
 Grouping grouping_of(int64_t ids, int64_t rows, int64_t width = 8) {
-  return plan_accumulate(dense(ids, rows, width), kH100).grouping;
+  return plan_accumulate(dense(ids, rows, width), kH100, kScratch).grouping;
 }
 
 // tests/embedding/test_thresholds.py runs the kernels on both sides of the same values.
@@ -42,14 +45,14 @@ void test_groupings_change_at_their_thresholds() {
 
 void test_only_bits_in_use_are_sorted() {
   AccumulateProblem problem = dense(100'000, 1024, 8);
-  EXPECT(plan_accumulate(problem, kH100).sort.passes == 1);
+  EXPECT(plan_accumulate(problem, kH100, kScratch).sort.passes == 1);
   problem.may_skip = true;  // skipped ids need one more value
-  EXPECT(plan_accumulate(problem, kH100).sort.passes == 2);
+  EXPECT(plan_accumulate(problem, kH100, kScratch).sort.passes == 2);
 }
 
 void test_hit_rows_of_a_large_table_are_written_once() {
-  EXPECT(plan_accumulate(dense(131'072, 128'256, 4096), kH100).rows_zeroed_first == 0);
-  EXPECT(plan_accumulate(dense(8192, 128'256, 4096), kH100).rows_zeroed_if_missed == 0);
+  EXPECT(plan_accumulate(dense(131'072, 128'256, 4096), kH100, kScratch).rows_zeroed_first == 0);
+  EXPECT(plan_accumulate(dense(8192, 128'256, 4096), kH100, kScratch).rows_zeroed_if_missed == 0);
 }
 
 void expect_teams_cover(const Teams& teams, int64_t width) {
@@ -82,7 +85,7 @@ void expect_levels_finish(const AccumulatePlan& plan, const AccumulateProblem& p
 }
 
 void expect_sound(const AccumulateProblem& problem, const DeviceLimits& limits) {
-  const AccumulatePlan plan = plan_accumulate(problem, limits);
+  const AccumulatePlan plan = plan_accumulate(problem, limits, kScratch);
   const int64_t grad_bytes = problem.ids * problem.width * size_of(problem.grad_dtype);
   EXPECT(plan.workspace_bytes <= 32 * problem.ids + grad_bytes / 8 + 16'000'000);
   expect_levels_finish(plan, problem);
@@ -136,12 +139,12 @@ void test_every_plan_is_sound() {
 void test_bags_and_sparse_gradients_are_always_sorted() {
   AccumulateProblem bags = dense(10'000, 8, 8);
   bags.bags = 100;
-  EXPECT(plan_accumulate(bags, kH100).grouping == Grouping::kGridRadixSort);
-  EXPECT(plan_accumulate(bags, kH100).rows_zeroed_first == 8);
+  EXPECT(plan_accumulate(bags, kH100, kScratch).grouping == Grouping::kGridRadixSort);
+  EXPECT(plan_accumulate(bags, kH100, kScratch).rows_zeroed_first == 8);
 
   AccumulateProblem sparse = dense(10'000, 8, 8);
   sparse.is_sparse = true;
-  const AccumulatePlan plan = plan_accumulate(sparse, kH100);
+  const AccumulatePlan plan = plan_accumulate(sparse, kH100, kScratch);
   EXPECT(plan.grouping == Grouping::kGridRadixSort);
   EXPECT(plan.rows_zeroed_first + plan.rows_zeroed_if_missed == 0);
   EXPECT(plan.row_count.scratch_offset >= plan.row_count.counts_offset + 4 * sparse.ids);

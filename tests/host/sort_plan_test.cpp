@@ -10,11 +10,14 @@ namespace gpuops::sort {
 namespace {
 
 constexpr DeviceLimits kH100{
-    .sm_count = 132, .shared_bytes_per_block = 227 << 10, .has_clusters = true};
+    .sm_count = 132, .shared_bytes_per_block = 227 << 10, .largest_cluster = 8};
 constexpr DeviceLimits kSmallGpu{.sm_count = 20};
 constexpr Dtype kKeyOfEachSize[] = {Dtype::kInt8, Dtype::kBFloat16, Dtype::kFloat32, Dtype::kInt64};
 
 char memory[kSlots];
+
+// Stands in for CUB.
+int64_t scratch_bytes(int64_t length, int /*key_bytes*/) { return length / 2 + (1 << 20); }
 
 // Contiguous rows or columns, sorted with indices, with values, or in place as keys alone.
 struct Call {
@@ -41,7 +44,7 @@ Plan plan_of(const Call& call, const DeviceLimits& limits = kH100) {
   outer.strides.fill(inner.size);
   inner.strides.fill(1);
   problem.dims = {outer, inner};
-  return plan_sort(problem, limits);
+  return plan_sort(problem, limits, scratch_bytes);
 }
 
 // tests/sort/test_thresholds.py runs the kernels on both sides of the same values.
@@ -82,11 +85,21 @@ void test_thresholds() {
   }
 }
 
-// For short keys, CUB's code for sm_80 wants counters for every SM, however short the slice.
-void test_radix_scratch_grows_with_the_gpu() {
+void test_radix_scratch_is_what_cub_asks_for() {
   const Plan plan = plan_of({Dtype::kBFloat16, 32'769, 1});
-  EXPECT(plan.scratch_bytes >= int64_t{kH100.sm_count} * 40 * 128 * 4 + 512 * 23 * 4);
+  EXPECT(plan.scratch_bytes == scratch_bytes(32'769, 2));
   EXPECT(!plan.scratch_is_in_indices);
+}
+
+void test_clusters_fit_a_part_of_the_gpu() {
+  DeviceLimits part = kH100;
+  for (const auto& [room, cluster] : {std::pair(1, 1), {2, 2}, {6, 4}, {16, 8}}) {
+    part.largest_cluster = room;
+    const int longest = longest_in_one_pass(Dtype::kFloat32, part);
+    EXPECT(plan_of({Dtype::kFloat32, longest}, part).block.cluster == cluster);
+    EXPECT(plan_of({.dtype = Dtype::kFloat32, .length = 500'000, .columns = true}, part)
+               .block.cluster == cluster);
+  }
 }
 
 void expect_sound_blocks(const Plan& plan, const DeviceLimits& limits) {
@@ -102,7 +115,7 @@ void expect_sound_blocks(const Plan& plan, const DeviceLimits& limits) {
   EXPECT(block.threads * block.run < 1 << 16 && block.tile <= 1 << 15);
   const int64_t run = int64_t{block.cluster} * block.tile;
   if (block.cluster > 1) {
-    EXPECT(limits.has_clusters && takes_clusters(bytes) && block.cluster <= 8);
+    EXPECT(takes_clusters(bytes) && block.cluster <= std::min(limits.largest_cluster, 8));
     EXPECT(block.slices == 1 && block.run == kMergeRun && block.threads >= 2 * kWarpSize);
     EXPECT(run * block.tile < int64_t{1} << 31);
   }
@@ -175,7 +188,8 @@ void test_every_plan_is_sound() {
 int main() {
   using namespace gpuops::sort;
   test_thresholds();
-  test_radix_scratch_grows_with_the_gpu();
+  test_radix_scratch_is_what_cub_asks_for();
+  test_clusters_fit_a_part_of_the_gpu();
   test_every_plan_is_sound();
   return gpuops::testing::finish();
 }

@@ -119,7 +119,11 @@ class Batch:
 
     def _assert_item_right(self, position, result):
         item, first = self.items[position], self.originals[position]
-        assert (result.dtype, result.device) == (item.dtype, first.device)
+        dtype = item.dtype
+        if self.op == DOT:
+            dtype = max((each.dtype for each in self.items), key=lambda each: each.itemsize)
+            dtype = torch.promote_types(dtype, torch.float32)
+        assert (result.dtype, result.device) == (dtype, first.device)
         alpha = self.alpha.expand(len(self.items))[position]
         operands = [x.double() for x in (first, self.seconds[position], alpha)]
         slack = 0.0

@@ -176,6 +176,20 @@ def _assert_named(name, actual, exact, slack):
         raise AssertionError(f"{name}: {error}") from None
 
 
+def _term_gradients(case, terms, result, operands, grad):
+    """PyTorch's, except that infinite terms count as huge ones, and losers pass nothing on."""
+    if case.reduce not in ("amax", "amin", "logsumexp"):
+        return torch.autograd.grad(result, operands, grad)
+    if case.reduce == "logsumexp":
+        finite = terms.detach().clamp(-1e300, 1e300)
+        shares = (finite - case.fold(finite, "amax", keepdim=True)).exp()
+        total = case.fold(shares, "sum", keepdim=True)
+        of_terms = grad.reshape(total.shape) / total * shares
+    else:
+        (of_terms,) = torch.autograd.grad(result, terms, grad)
+    return [each.where(of_terms != 0, 0) for each in torch.autograd.grad(terms, operands, of_terms)]
+
+
 def check(case, operands):
     """Compare the result and the wanted gradients with the eager composition in float64."""
     device = operands[0].device
@@ -195,7 +209,7 @@ def check(case, operands):
     if case.reduce == "logsumexp":  # An exponent's absolute error is its power's relative one.
         exponents = 1 + _finite_size(terms) + _finite_size(case.fold(terms, keepdim=True))
         share_error = summation_slack(exponents, _length(terms, exact), dtype)
-    of_terms = torch.autograd.grad(exact, full, grad.double())
+    of_terms = _term_gradients(case, terms, exact, full, grad.double())
     every = zip(OPERANDS, operands, of_terms, strict=False)
     wanted = [each for each in every if each[0] in case.wanted]
     for (name, operand, parts), gradient in zip(wanted, gradients, strict=True):

@@ -64,7 +64,6 @@ class Example:
     call: Callable
     inputs: tuple[Input | list[Input], ...]
     writes: tuple[str, ...]  # parameters of `call`
-    passes_a_size: bool  # as an int, which torch.jit.trace records as a constant
 
     def arguments(self, device, sizes=SMALL, *, training=False):
         dims = [dim for spec in tree_leaves(self.inputs) for dim in spec.dims]
@@ -89,9 +88,9 @@ class Example:
         return tree_leaves([by_name[name] for name in self.writes])
 
 
-def example(operator, *inputs, writes=(), passes_a_size=False):
+def example(operator, *inputs, writes=()):
     """Make a function an example of `operator`, with an `Input` or a list for each parameter."""
-    return lambda call: Example(operator, call, inputs, tuple(writes), passes_a_size)
+    return lambda call: Example(operator, call, inputs, tuple(writes))
 
 
 @functools.cache

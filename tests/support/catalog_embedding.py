@@ -44,7 +44,6 @@ def lookup_with_options(weight, indices):
     floats("rows", "width", differentiable=False),
     GRAD,
     IDS,
-    passes_a_size=True,
 )
 def dense_gradient(table, grad, indices):
     return torch.ops.gpuops.embedding_backward(grad, indices, table.size(0), 3, row_offset=2)
@@ -103,7 +102,6 @@ def bag_maxima(weight, indices, offsets):
     BAG_GRAD,
     EQUAL_BAGS,
     WINNERS,
-    passes_a_size=True,
 )
 def gradient_of_bag_maxima(table, grad, indices, winners):
     return torch.ops.gpuops.embedding_bag_backward(

@@ -52,6 +52,16 @@ def min_of_all(x):
     return torch.ops.gpuops.min(x)
 
 
+@example("_max_over", X)
+def max_of_each_sample(x):
+    return torch.ops.gpuops._max_over(x, [1, 2])
+
+
+@example("_min_over", X)
+def min_of_each_sample(x):
+    return torch.ops.gpuops._min_over(x, [1, 2])
+
+
 @example("max.dim", X)
 def max_of_dim(x):
     return torch.ops.gpuops.max(x, 1)

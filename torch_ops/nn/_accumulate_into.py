@@ -6,8 +6,11 @@ since only the backward knows which hooks there are and which gradients were ask
 
 import torch
 from torch import Tensor
+from torch.nn import Parameter
 
-_HALF_DTYPES = (torch.float16, torch.bfloat16)
+from torch_ops.nn import _main_grad
+from torch_ops.nn._main_grad_route import draw_ticket
+from torch_ops.nn._torch_internals import is_exporting
 
 
 def check_option(accumulate_into: object) -> None:
@@ -20,6 +23,20 @@ def check_option(accumulate_into: object) -> None:
 def describe_option(accumulate_into: str | None) -> str:
     """The option's part of a module's `extra_repr`."""
     return "" if accumulate_into is None else f", accumulate_into={accumulate_into!r}"
+
+
+def table_to_read(weight: Tensor, accumulate_into: str, sparse: bool, is_ours: bool) -> Tensor:
+    """`weight`, or a stand-in that serves `main_grad` where `mark_backward` will find no node."""
+    if accumulate_into != "main_grad" or sparse or type(weight) is not Parameter:
+        return weight
+    if torch.compiler.is_compiling():
+        needs_route = not is_exporting()
+    else:
+        needs_route = not is_ours and _is_plain_eager(weight.data)
+    if needs_route and weight.requires_grad and torch.is_grad_enabled():
+        stand_in: Tensor = torch.ops.gpuops_runtime.route(weight)
+        return stand_in
+    return weight
 
 
 def mark_backward(output: Tensor, weight: Tensor, accumulate_into: str) -> None:
@@ -35,10 +52,8 @@ def mark_backward(output: Tensor, weight: Tensor, accumulate_into: str) -> None:
         return
     link = _MainGradLink(weight)
     if torch.ops.gpuops._accumulate_into.default(output, link.target):
-        # Otherwise Megatron-LM would drop what a tied layer leaves in `weight.grad`.
-        weight.zero_out_wgrad = True  # type: ignore[attr-defined]
-        node.register_prehook(link.follow_main_grad)
-        node.register_hook(link.report_addition)
+        node.register_prehook(link.point_at_main_grad)
+        node.register_hook(link.finish)
 
 
 def _is_plain_eager(output: Tensor) -> bool:
@@ -57,43 +72,32 @@ def _drop_empty_hook_list(weight: Tensor) -> None:
 
 
 class _MainGradLink:
-    """Connects one backward node to `weight.main_grad`, by Megatron-LM's convention."""
+    """Connects one backward node to `weight.main_grad`, which need not exist before it runs."""
 
     def __init__(self, weight: Tensor) -> None:
         self.weight = weight
-        # The node keeps this alias, which can be pointed at another buffer until it runs.
-        self.target = _main_grad_of(weight).detach()
+        self.ticket = draw_ticket(weight)
+        self.target = weight.new_empty(0)  # The node keeps this, and adds to it if it fits.
+        self.version = self.target._version
 
-    def follow_main_grad(self, grad_outputs: tuple[Tensor | None, ...]) -> None:
-        if not torch.compiler.is_compiling():  # Compiled autograd takes the dense path.
-            self.target.data = _main_grad_of(self.weight)
+    def point_at_main_grad(self, grad_outputs: tuple[Tensor | None, ...]) -> None:
+        if torch.compiler.is_compiling():
+            return
+        if (main_grad := _main_grad.find(self.weight)) is not None:
+            self.target.data = main_grad
+        self.version = self.target._version
 
-    def report_addition(
+    def finish(
         self, grad_inputs: tuple[Tensor | None, ...], grad_outputs: tuple[Tensor | None, ...]
-    ) -> None:
-        # A node that added in place returns a sparse placeholder with no entries.
+    ) -> tuple[Tensor | None, ...] | None:
         grad = grad_inputs[0]
-        if grad is not None and grad.is_sparse and grad._nnz() == 0:
-            self.weight.grad_added_to_main_grad = True  # type: ignore[attr-defined]
-
-
-def _main_grad_of(weight: Tensor) -> Tensor:
-    main_grad = getattr(weight, "main_grad", None)
-    if not isinstance(main_grad, Tensor):
-        found = "is not set" if main_grad is None else f"is a {type(main_grad).__name__}"
-        raise RuntimeError(
-            f"accumulate_into is 'main_grad', but weight.main_grad {found}. Set it to a buffer "
-            "such as torch.zeros_like(weight, dtype=torch.float32)"
-        )
-    if main_grad.shape != weight.shape or main_grad.device != weight.device:
-        raise ValueError(
-            f"weight.main_grad is {list(main_grad.shape)} on {main_grad.device}, but must be "
-            f"{list(weight.shape)} on {weight.device}, like the weight"
-        )
-    dtypes = (torch.float32, weight.dtype) if weight.dtype in _HALF_DTYPES else (weight.dtype,)
-    if main_grad.dtype not in dtypes:
-        raise TypeError(
-            f"weight.main_grad is {main_grad.dtype}, but must be {' or '.join(map(str, dtypes))} "
-            f"for a {weight.dtype} weight"
-        )
-    return main_grad
+        if not torch.compiler.is_compiling():
+            has_added = self.target._version > self.version
+            self.target.data = self.target.new_empty(0)  # A trainer may want to free the buffer.
+            if has_added:
+                _main_grad.report_addition(self.weight)
+                return None
+        if grad is None or grad.is_sparse or torch.is_grad_enabled():
+            return None
+        rest = torch.ops.gpuops_runtime.hand_in(self.ticket, grad, grad.dtype, 0)
+        return rest, *grad_inputs[1:]

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.jit import is_scripting  # type: ignore[attr-defined]
 from torch.nn import functional
 
-from torch_ops.nn._accumulate_into import mark_backward
+from torch_ops.nn._accumulate_into import mark_backward, table_to_read
 from torch_ops.nn._coverage import takes_bags, takes_lookup
 
 
@@ -21,7 +21,11 @@ def embedding(
     sparse: bool,
     accumulate_into: str | None,
 ) -> Tensor:
-    if not takes_lookup(input, weight, padding_idx, sparse):
+    is_ours = takes_lookup(input, weight, padding_idx, sparse)
+    if not is_scripting():  # noqa: SIM102 (TorchScript compiles both sides of `and`)
+        if accumulate_into is not None:
+            weight = table_to_read(weight, accumulate_into, sparse, is_ours)
+    if not is_ours:
         return functional.embedding(
             input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse
         )
@@ -34,7 +38,7 @@ def embedding(
         )
     else:  # Parsing the keywords would add about a tenth to a small lookup.
         rows = torch.ops.gpuops.embedding(weight, input, padding)
-    if not is_scripting():  # noqa: SIM102 (TorchScript compiles both sides of `and`)
+    if not is_scripting():  # noqa: SIM102
         if accumulate_into is not None:
             mark_backward(rows, weight, accumulate_into)
     return rows
@@ -58,9 +62,13 @@ def embedding_bag(
         if _are_jagged_bags(input, per_sample_weights):
             input, offsets, per_sample_weights = _unpack_jagged(input, per_sample_weights)
             include_last_offset = True
-    if not takes_bags(
+    is_ours = takes_bags(
         input, weight, offsets, per_sample_weights, mode, padding_idx, scale_grad_by_freq, sparse
-    ):
+    )
+    if not is_scripting():  # noqa: SIM102
+        if accumulate_into is not None:
+            weight = table_to_read(weight, accumulate_into, sparse, is_ours)
+    if not is_ours:
         return functional.embedding_bag(
             input,
             weight,

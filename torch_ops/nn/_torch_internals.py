@@ -1,11 +1,14 @@
 """The private parts of torch that the modules and `patch` rely on. Each has a test of its own."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.autograd import Variable
 
 # What `torch.export` and AOTAutograd put in the place of a plain tensor while they trace.
 TRACING_TENSORS = (FakeTensor, FunctionalTensor)
@@ -21,3 +24,12 @@ def forget_compiled_graphs() -> None:
     """Unlike `torch.compiler.reset()`, this keeps the compiler's callbacks and CUDA graphs."""
     if (dynamo := sys.modules.get("torch._dynamo")) is not None:
         dynamo.reset_code_caches()
+
+
+def is_exporting() -> bool:
+    """Dynamo takes `torch.compiler.is_exporting()` to be true under torch.compile too."""
+    return torch.compiler._is_exporting_flag
+
+
+def at_end_of_backward(callback: Callable[[], None]) -> None:
+    Variable._execution_engine.queue_callback(callback)

@@ -18,7 +18,7 @@ struct Dot {
     Pair pair;
     Acc* partials;
   };
-  T* out;
+  DotResults out;
 
   __device__ void operator()(const Item& item, int64_t block) const {
     const PairTile<T, Pair> tile(item.pair, block);
@@ -37,21 +37,20 @@ struct Dot {
     if (item.partials) {
       item.partials[block] = sum;
     } else {
-      out[item.pair.position] = narrow<T>(sum);
+      write_scalar(out.data, out.dtype, item.pair.position, sum);
     }
   }
 };
 
 // One block sums an item's partials in a tree.
-template <typename T>
+template <typename Acc>
 struct FinishDot {
-  using Acc = Accumulator<T>;
   struct Item {
     const Acc* partials;
     int64_t size;
     int64_t position;
   };
-  T* out;
+  DotResults out;
 
   __device__ void operator()(const Item& item, int64_t /*block*/) const {
     constexpr int kStep = kBlockThreads * kPartialsPerThread;
@@ -66,18 +65,18 @@ struct FinishDot {
           return reduce::reduce_lanes<Sum<Acc>>(of_thread, kWarpSize);
         });
     const Acc sum = reduce::reduce_warps<Sum<Acc>>(of_warp, kWarps);
-    if (threadIdx.x == 0) out[item.position] = narrow<T>(sum);
+    if (threadIdx.x == 0) write_scalar(out.data, out.dtype, item.position, sum);
   }
 };
 
 }  // namespace
 
-void launch_dots(const Pairs& pairs, void* out, void* workspace, cudaStream_t stream) {
+void launch_dots(const Pairs& pairs, DotResults out, void* workspace, cudaStream_t stream) {
   dispatch_floating(pairs.dtype, [&]<typename T>() {
     auto* partials = static_cast<Accumulator<T>*>(workspace);
-    std::vector<typename FinishDot<T>::Item> unfinished;
+    std::vector<typename FinishDot<Accumulator<T>>::Item> unfinished;
     const auto run = [&]<typename Pair>(const std::vector<Pair>& items) {
-      Batcher batcher(Dot<T, Pair>{static_cast<T*>(out)}, stream);
+      Batcher batcher(Dot<T, Pair>{out}, stream);
       for (const Pair& pair : items) {
         const int64_t count = dot_partials_of(pair, pairs.dtype);
         batcher.add({pair, count > 0 ? partials : nullptr}, blocks_of(pair, pairs.dtype));
@@ -89,7 +88,7 @@ void launch_dots(const Pairs& pairs, void* out, void* workspace, cudaStream_t st
     run(pairs.flat);
     run(pairs.strided);
 
-    Batcher finisher(FinishDot<T>{static_cast<T*>(out)}, stream);
+    Batcher finisher(FinishDot<Accumulator<T>>{out}, stream);
     for (const auto& item : unfinished) finisher.add(item, 1);
     finisher.flush();
   });

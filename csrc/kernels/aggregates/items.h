@@ -37,6 +37,12 @@ struct Scalars {
   int64_t stride;
 };
 
+// One for each position, contiguous.
+struct DotResults {
+  void* data;
+  Dtype dtype;
+};
+
 // A factor of a product. Its width is the rows of lhs or the columns of rhs.
 struct Factor {
   const void* data;

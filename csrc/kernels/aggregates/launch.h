@@ -8,8 +8,8 @@
 
 namespace gpuops::aggregates {
 
-// `out` is contiguous and has the pairs' dtype. Only their positions are written.
-void launch_dots(const Pairs& pairs, void* out, void* workspace, cudaStream_t stream);
+// Only the pairs' positions are written.
+void launch_dots(const Pairs& pairs, DotResults out, void* workspace, cudaStream_t stream);
 
 void launch_axpys(const Pairs& pairs, const Scalars& alpha, cudaStream_t stream);
 

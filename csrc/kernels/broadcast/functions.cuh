@@ -72,8 +72,16 @@ __device__ Gradients<T> pull_back_both(T grad, T lhs, T rhs) {
 template <Share kShare, typename T>
 __device__ T share_of(T grad, T term, T result) {
   if constexpr (kShare == Share::kIfEqual) return grad * (term == result ? T{1} : T{0});
-  if constexpr (kShare == Share::kSoftmax) return grad * LogSumExp<T>::decay(result - term);
+  if constexpr (kShare == Share::kSoftmax) {
+    return grad * LogSumExp<T>::decay(term == result ? 0 : result - term);
+  }
   return grad;
+}
+
+// A term that has no share passes nothing on, though its slope may be infinite.
+template <Share kShare, typename T>
+__device__ T unless_left_out(T of_term, T gradient) {
+  return kShare != Share::kWhole && of_term == 0 ? 0 : gradient;
 }
 
 // These call body<choice>(). The choice is made at run time, at the cost of a branch for many

@@ -111,8 +111,10 @@ class ReducePlanner {
 
   [[nodiscard]] int64_t state_bytes() const {
     const Reducer reducer = plan_.reduction.reducer;
-    const bool has_integer = plan_.reduction.ties != nullptr || reducer == Reducer::kArgMax ||
-                             reducer == Reducer::kArgMin;
+    const bool counts_ties =
+        plan_.reduction.total_shares != nullptr && reducer != Reducer::kLogSumExp;
+    const bool has_integer =
+        counts_ties || reducer == Reducer::kArgMax || reducer == Reducer::kArgMin;
     if (has_integer) return 2 * sizeof(int64_t);
     return int64_t{size_of(problem_.arithmetic)} * (reducer == Reducer::kLogSumExp ? 2 : 1);
   }

@@ -51,15 +51,17 @@ enum class Reducer : uint8_t { kSum, kMean, kMax, kMin, kLogSumExp, kArgMax, kAr
 struct Reduction {
   Reducer reducer;
   bool adds_to_out = false;
-  // For kMax and kMin, if wanted: how many terms equal the result. Strided as kOut is.
-  int64_t* ties = nullptr;
+  // If wanted, the sum of the terms' shares of each result, strided as kOut is. For kMax and kMin
+  // that is an int64 count of ties. For kLogSumExp it has the arithmetic's dtype, as has kOut,
+  // which then gets the largest term.
+  void* total_shares = nullptr;
 };
 
 // What part of its output's gradient a term, weight * op(lhs, rhs), gets.
 enum class Share : uint8_t {
   kWhole,
-  kIfEqual,  // to kResult, which has the arithmetic's dtype and so is not rounded
-  kSoftmax,  // exp(term - kResult)
+  kIfEqual,  // to kResult, the extreme term, which has the arithmetic's dtype and is not rounded
+  kSoftmax,  // exp(term - kResult), and 1 for a term that equals an infinite kResult
 };
 
 struct Backward {

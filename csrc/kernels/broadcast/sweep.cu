@@ -45,12 +45,17 @@ __device__ __forceinline__ void pull_back_row(const Sweep& sweep, const SweepThr
       for (int i = 0; i < kGradientColumns; ++i) {
         const T weight = has_weight ? weights[i] : 1;
         const T of_term = share_of<kShare>(grad[i], multiply(weight, unweighted[i]), result[i]);
-        terms[kWeight][i] = of_term * unweighted[i];
-        grad[i] = of_term * weight;
+        terms[kWeight][i] = unless_left_out<kShare>(of_term, of_term * unweighted[i]);
+        grad[i] = unless_left_out<kShare>(of_term, of_term * weight);
       }
     });
   }
   pull_back_all(sweep.op, grad, terms[kLhs], terms[kRhs]);
+  if (share == Share::kWhole) return;
+#pragma unroll
+  for (int i = 0; i < kGradientColumns; ++i) {
+    if (grad[i] == 0) terms[kLhs][i] = terms[kRhs][i] = 0;
+  }
 }
 
 template <typename T>

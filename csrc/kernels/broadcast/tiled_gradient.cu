@@ -72,7 +72,9 @@ __global__ void __launch_bounds__(kBlockThreads, kIsNarrow ? 3 : kTileBlocksPerS
           for (int i = 0; i < Shape::kOutputs; ++i) {
             const float term = apply<kOp>(own[i], other[i % kQuad]);
             const float of_term = share_of<kShare>(grad[i / kQuad], term, result[i / kQuad]);
-            run.of[i] += pull_back<kOp>(of_term, own[i], other[i % kQuad]);
+            const float of_own = pull_back<kOp>(of_term, own[i], other[i % kQuad]);
+            constexpr bool kHasSteepSlopes = kOp == Op::kMul || kOp == Op::kSquaredDiff;
+            run.of[i] += kHasSteepSlopes ? unless_left_out<kShare>(of_term, of_own) : of_own;
           }
         }
       });

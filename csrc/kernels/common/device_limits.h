@@ -11,7 +11,7 @@ inline constexpr int kMaxDynamicSharedBytes = 80 << 10;
 struct DeviceLimits {
   int sm_count;
   int shared_bytes_per_block = kMaxDynamicSharedBytes;
-  bool has_clusters = false;  // of blocks that read each other's shared memory
+  int largest_cluster = 1;  // of blocks that read each other's shared memory
 };
 
 }  // namespace gpuops

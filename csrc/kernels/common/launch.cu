@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cub/util_device.cuh>
 #include <limits>
 #include <sstream>
@@ -6,7 +7,6 @@
 
 #include "kernels/common/device_limits.h"
 #include "kernels/common/launch.cuh"
-#include "kernels/common/running_code.h"
 
 namespace gpuops {
 namespace {
@@ -37,6 +37,13 @@ std::string uncovered_gpu_message() {
   return message.str();
 }
 
+// Asks about the code and not the current GPU: a Hopper may be running our compute_80 PTX.
+bool runs_hopper_code() {
+  int ptx_version = 0;
+  check_cuda(cub::PtxVersion(ptx_version));
+  return ptx_version >= 900;
+}
+
 }  // namespace
 
 void check_cuda(cudaError_t status) {
@@ -46,10 +53,16 @@ void check_cuda(cudaError_t status) {
   throw std::runtime_error(std::string("gpuops: CUDA error: ") + cudaGetErrorString(status));
 }
 
-bool runs_hopper_code() {
-  int ptx_version = 0;
-  check_cuda(cub::PtxVersion(ptx_version));
-  return ptx_version >= 900;
+int largest_cluster(const void* kernel, const LaunchShape& shape, cudaStream_t stream) {
+  if (!runs_hopper_code()) return 1;
+  allow_shared_memory(kernel, shape);
+  const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(shape.blocks)),
+                                  .blockDim = shape.threads,
+                                  .dynamicSmemBytes = shape.shared_bytes,
+                                  .stream = stream};
+  int blocks = 0;
+  check_cuda(cudaOccupancyMaxPotentialClusterSize(&blocks, kernel, &config));
+  return std::max(blocks, 1);
 }
 
 void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t stream,
@@ -61,9 +74,7 @@ void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t s
 
   cudaLaunchAttribute attributes[2];
   unsigned count = 0;
-  if (shape.start == Start::kCooperative) {
-    attributes[count++] = {.id = cudaLaunchAttributeCooperative, .val = {.cooperative = 1}};
-  } else if (shape.start == Start::kEarly && runs_hopper_code()) {
+  if (shape.start == Start::kEarly && runs_hopper_code()) {
     attributes[count++] = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                            .val = {.programmaticStreamSerializationAllowed = 1}};
   }

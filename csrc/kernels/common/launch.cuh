@@ -18,8 +18,6 @@ enum class Start {
   // call wait_for_previous_kernel() before it reads that kernel's results, and before it ends.
   // Code compiled for GPUs before Hopper starts in order, and both calls do nothing.
   kEarly,
-  // In order, with all blocks resident at once, so that they can synchronise.
-  kCooperative,
 };
 
 __device__ inline void let_next_kernel_start() {
@@ -45,6 +43,9 @@ struct LaunchShape {
 };
 
 void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t stream, void** args);
+
+// The most blocks of this shape that the stream's share of the GPU can run as one cluster.
+int largest_cluster(const void* kernel, const LaunchShape& shape, cudaStream_t stream);
 
 template <typename... Params>
 void launch(void (*kernel)(Params...), const LaunchShape& shape, cudaStream_t stream,

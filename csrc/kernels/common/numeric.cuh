@@ -46,4 +46,20 @@ __device__ inline double read_scalar(const void* address, Dtype dtype) {
   }
 }
 
+__device__ inline void write_scalar(void* array, Dtype dtype, int64_t index, double value) {
+  switch (dtype) {
+    case Dtype::kFloat16:
+      static_cast<__half*>(array)[index] = __double2half(value);
+      return;
+    case Dtype::kBFloat16:
+      static_cast<__nv_bfloat16*>(array)[index] = __double2bfloat16(value);
+      return;
+    case Dtype::kFloat32:
+      static_cast<float*>(array)[index] = value;
+      return;
+    default:
+      static_cast<double*>(array)[index] = value;
+  }
+}
+
 }  // namespace gpuops

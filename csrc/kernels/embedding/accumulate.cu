@@ -21,6 +21,9 @@ SortedList list_of(const Partials& partials, const AccumulateArgs& args) {
 
 Entry* sort(const AccumulatePlan& plan, const AccumulateArgs& args, void* workspace,
             cudaStream_t stream) {
+  if (args.bags && args.bags->max_positions && args.bags->count > 0) {
+    check_max_positions(*args.bags, args.ids.count, args.table.width, stream);
+  }
   if (plan.grouping == Grouping::kNothing) return nullptr;
   if (plan.grouping == Grouping::kPresorted)
     return list_presorted(plan.sort, args, workspace, stream);

@@ -48,7 +48,7 @@ __global__ void __launch_bounds__(kBlockThreads)
       dots[i] += __shfl_xor_sync(~0U, dots[i], distance);
     }
     if (threadIdx.x == 0 && first + i < args.ids.count) {
-      static_cast<T*>(args.out)[first + i] = narrow<T>(dots[i]);
+      write_scalar(args.out, args.out_dtype, first + i, dots[i]);
     }
   }
 }

@@ -47,7 +47,28 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
+// A warp owns a bag.
+__global__ void __launch_bounds__(kBlockThreads)
+    check_max_positions_kernel(const __grid_constant__ Bags bags, uint32_t ids, int64_t width) {
+  const int64_t bag = (int64_t{blockIdx.x} * kBlockThreads + threadIdx.x) / kWarpSize;
+  if (bag >= bags.count) return;
+  const Span span = span_of(bags, bag, ids);
+  bool all_in_bag = true;
+#pragma unroll 4
+  for (int64_t column = threadIdx.x % kWarpSize; column < width; column += kWarpSize) {
+    const int64_t position = bags.max_positions[bag * width + column];
+    all_in_bag &= position == -1 || (span.begin <= position && position < span.end);
+  }
+  GPUOPS_DEVICE_ASSERT(all_in_bag, "each of max_positions must be -1 or a position in its bag");
+}
+
 }  // namespace
+
+void check_max_positions(const Bags& bags, uint32_t ids, int64_t width, cudaStream_t stream) {
+  launch(check_max_positions_kernel,
+         {ceil_div(bags.count, kBlockThreads / kWarpSize), kBlockThreads}, stream, bags, ids,
+         width);
+}
 
 Members members_in(void* workspace, const MembersLayout& layout) {
   return {.rows = buffer_at<int64_t>(workspace, layout.rows_offset),

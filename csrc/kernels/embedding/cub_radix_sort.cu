@@ -25,19 +25,32 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
+// Without `scratch`, it only sets `scratch_bytes`.
+void sort_by_row(void* scratch, size_t& scratch_bytes, cub::DoubleBuffer<uint64_t>& entries,
+                 uint32_t size, int row_bits, cudaStream_t stream) {
+  constexpr int kFirstRowBit = 8 * offsetof(Entry, row);
+  check_cuda(cub::DeviceRadixSort::SortKeys(scratch, scratch_bytes, entries, size, kFirstRowBit,
+                                            kFirstRowBit + row_bits, stream));
+}
+
 }  // namespace
+
+int64_t cub_sort_scratch_bytes(int64_t ids, int row_bits) {
+  cub::DoubleBuffer<uint64_t> no_entries;
+  size_t bytes = 0;
+  sort_by_row(nullptr, bytes, no_entries, ids, row_bits, nullptr);
+  return bytes;
+}
 
 Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream) {
   launch(list_entries_kernel, {ceil_div(ids.count, kIdsPerBlock), kBlockThreads}, stream, ids,
          buffer_at<Entry>(workspace, plan.entries_offset));
 
-  constexpr int kFirstRowBit = 8 * offsetof(Entry, row);
   cub::DoubleBuffer<uint64_t> entries(buffer_at<uint64_t>(workspace, plan.entries_offset),
                                       buffer_at<uint64_t>(workspace, plan.spare_entries_offset));
   size_t scratch_bytes = plan.scratch_bytes;
-  check_cuda(cub::DeviceRadixSort::SortKeys(buffer_at<char>(workspace, plan.scratch_offset),
-                                            scratch_bytes, entries, ids.count, kFirstRowBit,
-                                            kFirstRowBit + plan.row_bits, stream));
+  sort_by_row(buffer_at<char>(workspace, plan.scratch_offset), scratch_bytes, entries, ids.count,
+              plan.row_bits, stream);
   return reinterpret_cast<Entry*>(entries.Current());
 }
 

@@ -1,14 +1,16 @@
-// A stable radix sort of entries by row, with all its passes in one cooperative launch. Up to a few
-// million ids a sort costs latency and not bandwidth, so this one has few, wide passes.
+// A stable radix sort of entries by row, in two launches. Up to a few million ids a sort costs
+// latency and not bandwidth, so this one has few, wide passes.
 //
-// A block owns one span of the list, a thread one digit value. In each pass the blocks count their
-// digits, work out from all the counts where their entries go, and move them there tile by tile.
-
-#include <cooperative_groups.h>
+// The list is cut into spans, and a thread owns one digit value. A pass has two phases: every
+// span's digits are counted, and then every span works out from all the counts where its entries go
+// and moves them there tile by tile. The first launch counts for the first pass. In the second,
+// blocks draw the remaining tasks from a queue, so it finishes however few of them the GPU has room
+// for.
 
 #include <cub/block/block_scan.cuh>
 
 #include "kernels/common/launch.cuh"
+#include "kernels/common/phase_queue.cuh"
 #include "kernels/common/workspace_layout.h"
 #include "kernels/embedding/read_ids.cuh"
 #include "kernels/embedding/stages.cuh"
@@ -21,7 +23,7 @@ constexpr int kWarps = kRadixThreads / kWarpSize;
 constexpr int kTile = kRadixThreads * kRadixItems;
 constexpr int kMaxDigits = 1 << kRadixMaxDigitBits;
 static_assert(kMaxDigits == kRadixThreads, "a thread owns a digit value");
-static_assert(kRadixMaxSpan <= UINT16_MAX, "a block's counts are 16-bit");
+static_assert(kRadixMaxSpan <= UINT16_MAX, "a span's counts are 16-bit");
 
 using BlockScan = cub::BlockScan<uint32_t, kRadixThreads, cub::BLOCK_SCAN_WARP_SCANS>;
 
@@ -30,8 +32,8 @@ struct Shared {
     uint16_t warp_counts[kWarps][kMaxDigits];
     Entry staged[kTile];
     struct {
-      uint32_t in_earlier_blocks[4][kMaxDigits / 4];
-      uint32_t in_later_blocks[4][kMaxDigits / 4];
+      uint32_t in_earlier_spans[4][kMaxDigits / 4];
+      uint32_t in_later_spans[4][kMaxDigits / 4];
     } census;
   };
   uint32_t counts[kMaxDigits];
@@ -48,72 +50,62 @@ struct Digit {
 };
 
 struct Span {
+  uint32_t number;
   uint32_t begin;
   uint32_t end;
+
+  __device__ Span(const SortPlan& plan, uint32_t number, uint32_t size)
+      : number(number), begin(number * plan.span), end(min(begin + plan.span, size)) {}
 };
 
-// Another block wrote the entry during this launch, so it must not come from L1.
-__device__ Entry load_entry(const Entry* entry) {
-  const uint2 words = __ldcg(reinterpret_cast<const uint2*>(entry));
-  return {words.x, words.y};
-}
-
-// Counts the span's digits. In the first pass, it also makes the span's entries from the ids.
-__device__ uint32_t count_digits(Shared& shared, const Ids& ids, Entry* entries, Span span,
-                                 Digit digit) {
-  shared.counts[threadIdx.x] = 0;
+// Counts the span's digits. `load_rows(first, rows)` reads one thread's rows of a tile.
+template <typename LoadRows>
+__device__ void count_digits(uint32_t* counts, Span span, Digit digit, uint16_t* span_counts,
+                             const LoadRows& load_rows) {
+  counts[threadIdx.x] = 0;
   __syncthreads();
-  const bool first_pass = digit.shift == 0;
   for (uint32_t first = span.begin + threadIdx.x; first < span.end; first += kTile) {
     uint32_t rows[kRadixItems];
-    if (first_pass) {
-      read_rows(ids, first, kRadixThreads, span.end, rows);
-    } else {
-#pragma unroll
-      for (int i = 0; i < kRadixItems; ++i) {
-        const uint32_t at = first + i * kRadixThreads;
-        rows[i] = at < span.end ? __ldcg(&entries[at].row) : 0;
-      }
-    }
+    load_rows(first, rows);
 #pragma unroll
     for (int i = 0; i < kRadixItems; ++i) {
-      const uint32_t at = first + i * kRadixThreads;
-      if (at >= span.end) break;
-      if (first_pass) entries[at] = {at, rows[i]};
-      atomicAdd(&shared.counts[digit.of(rows[i])], 1);
+      if (first + i * kRadixThreads < span.end) atomicAdd(&counts[digit.of(rows[i])], 1);
     }
   }
   __syncthreads();
-  return shared.counts[threadIdx.x];
+  if (threadIdx.x < digit.values) {
+    span_counts[span.number * digit.values + threadIdx.x] = counts[threadIdx.x];
+  }
 }
 
-// The place in the list of this block's first entry with the thread's digit value. To read every
-// block's counts quickly, threads take four digit values each and share out the blocks.
-__device__ uint32_t first_destination(Shared& shared, const uint16_t* block_counts, Digit digit) {
-  uint32_t& earlier = shared.census.in_earlier_blocks[threadIdx.x % 4][threadIdx.x / 4];
-  uint32_t& later = shared.census.in_later_blocks[threadIdx.x % 4][threadIdx.x / 4];
+// The place in the list of the span's first entry with the thread's digit value. To read every
+// span's counts quickly, threads take four digit values each and share out the spans.
+__device__ uint32_t first_destination(Shared& shared, const uint16_t* span_counts, Span span,
+                                      Digit digit) {
+  uint32_t& earlier = shared.census.in_earlier_spans[threadIdx.x % 4][threadIdx.x / 4];
+  uint32_t& later = shared.census.in_later_spans[threadIdx.x % 4][threadIdx.x / 4];
   earlier = later = 0;
   __syncthreads();
 
   const uint32_t quads = digit.values / 4;
   const uint32_t quad = threadIdx.x % quads;
-  const uint32_t first_block = threadIdx.x / quads;
-  const uint32_t block_step = kRadixThreads / quads;
+  const uint32_t first_span = threadIdx.x / quads;
+  const uint32_t span_step = kRadixThreads / quads;
   uint32_t sums[2][4] = {};
   constexpr int kBatch = 8;
-  for (uint32_t base = first_block; base < gridDim.x; base += kBatch * block_step) {
+  for (uint32_t base = first_span; base < gridDim.x; base += kBatch * span_step) {
     ushort4 counts[kBatch] = {};
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      const uint32_t block = base + i * block_step;
-      const auto* all = reinterpret_cast<const uint2*>(block_counts);
-      const uint2 words = block < gridDim.x ? __ldcg(all + block * quads + quad) : uint2{};
+      const uint32_t other = base + i * span_step;
+      const auto* all = reinterpret_cast<const uint2*>(span_counts);
+      const uint2 words = other < gridDim.x ? __ldcg(all + other * quads + quad) : uint2{};
       memcpy(&counts[i], &words, sizeof(words));
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       const uint32_t four[4] = {counts[i].x, counts[i].y, counts[i].z, counts[i].w};
-      const bool is_earlier = base + i * block_step < blockIdx.x;
+      const bool is_earlier = base + i * span_step < span.number;
 #pragma unroll
       for (int k = 0; k < 4; ++k) {
         if (is_earlier) {
@@ -124,20 +116,20 @@ __device__ uint32_t first_destination(Shared& shared, const uint16_t* block_coun
       }
     }
   }
-  if (first_block < gridDim.x) {
+  if (first_span < gridDim.x) {
 #pragma unroll
     for (int k = 0; k < 4; ++k) {
-      atomicAdd(&shared.census.in_earlier_blocks[k][quad], sums[0][k]);
-      atomicAdd(&shared.census.in_later_blocks[k][quad], sums[1][k]);
+      atomicAdd(&shared.census.in_earlier_spans[k][quad], sums[0][k]);
+      atomicAdd(&shared.census.in_later_spans[k][quad], sums[1][k]);
     }
   }
   __syncthreads();
 
-  const uint32_t in_earlier_blocks = earlier;
+  const uint32_t in_earlier_spans = earlier;
   uint32_t with_smaller_digits;
-  BlockScan(shared.scan).ExclusiveSum(in_earlier_blocks + later, with_smaller_digits);
+  BlockScan(shared.scan).ExclusiveSum(in_earlier_spans + later, with_smaller_digits);
   __syncthreads();
-  return with_smaller_digits + in_earlier_blocks;
+  return with_smaller_digits + in_earlier_spans;
 }
 
 // The lanes that hold the same digit. One ballot a bit beats match.any, which takes a step for
@@ -158,21 +150,38 @@ __device__ uint32_t lanes_with(uint32_t value) {
   return lanes;
 }
 
+// One thread's entries of a tile. Each warp has a contiguous part, which keeps the sort stable.
+struct TileEntries {
+  Entry entries[kRadixItems];
+  int size;
+
+  __device__ TileEntries(const Entry* list, uint32_t begin, Span span)
+      : size(min(span.end - begin, kTile)) {
+    const int warp_size = items() * kWarpSize;
+    const int warp_begin = threadIdx.x / kWarpSize * warp_size;
+    const int warp_end = min(warp_begin + warp_size, size);
+#pragma unroll
+    for (int i = 0; i < kRadixItems; ++i) {
+      const int at = warp_begin + i * kWarpSize + threadIdx.x % kWarpSize;
+      // Filler has the last digit and the last places, and is never written out. Another block may
+      // have written an entry during this launch, so it must not come from L1.
+      const uint2 words =
+          at < warp_end ? __ldcg(reinterpret_cast<const uint2*>(list + begin + at)) : uint2{0, ~0U};
+      entries[i] = {words.x, words.y};
+    }
+  }
+
+  __device__ int items() const { return (size + kRadixThreads - 1) / kRadixThreads; }
+};
+
 // Sorts one tile by digit in shared memory, so that it leaves in runs of adjacent addresses.
-// Each warp ranks a contiguous part, which keeps the sort stable. Advances `destination`.
-__device__ void scatter_tile(Shared& shared, const Entry* tile, int size, Entry* list, Digit digit,
+// Advances `destination`.
+__device__ void scatter_tile(Shared& shared, const TileEntries& tile, Entry* list, Digit digit,
                              uint32_t& destination) {
   const int lane = threadIdx.x % kWarpSize;
   const int warp = threadIdx.x / kWarpSize;
-  const int items = (size + kRadixThreads - 1) / kRadixThreads;
-
-  Entry entries[kRadixItems];
-#pragma unroll
-  for (int i = 0; i < kRadixItems; ++i) {
-    const int at = (warp * items + i) * kWarpSize + lane;
-    // Filler has the last digit and the last places, and is never written out.
-    entries[i] = i < items && at < size ? load_entry(tile + at) : Entry{0, ~0U};
-  }
+  const auto& [entries, size] = tile;
+  const int items = tile.items();
 
   uint16_t* warp_counts = shared.warp_counts[warp];
   for (uint32_t pair = lane; pair < digit.values / 2; pair += kWarpSize) {
@@ -226,41 +235,79 @@ __device__ void scatter_tile(Shared& shared, const Entry* tile, int size, Entry*
   __syncthreads();
 }
 
+// What the passes hand to each other.
+struct Buffers {
+  Entry* first_list;
+  Entry* second_list;
+  uint16_t* span_counts;
+  PhaseQueue queue;
+};
+
+// Makes the entries from the ids, and counts their first digits.
 __global__ void __launch_bounds__(kRadixThreads)
-    grid_radix_sort_kernel(const SortPlan plan, const __grid_constant__ Ids ids, Entry* source,
-                           Entry* target, uint16_t* block_counts) {
+    first_count_kernel(const SortPlan plan, const __grid_constant__ Ids ids,
+                       const Buffers buffers) {
+  __shared__ uint32_t counts[kMaxDigits];
+  let_next_kernel_start();
+  if (blockIdx.x == 0 && threadIdx.x == 0) buffers.queue.reset();
+  const Span span(plan, blockIdx.x, ids.count);
+  count_digits(counts, span, {0, 1U << plan.digit_bits}, buffers.span_counts,
+               [&](uint32_t first, uint32_t (&rows)[kRadixItems]) {
+                 read_rows(ids, first, kRadixThreads, span.end, rows);
+#pragma unroll
+                 for (int i = 0; i < kRadixItems; ++i) {
+                   const uint32_t at = first + i * kRadixThreads;
+                   if (at < span.end) buffers.first_list[at] = {at, rows[i]};
+                 }
+               });
+}
+
+// The even phases move entries, and the odd ones count for the next pass.
+__global__ void __launch_bounds__(kRadixThreads)
+    radix_passes_kernel(const SortPlan plan, uint32_t size, const Buffers buffers) {
   extern __shared__ uint4 shared_words[];
   Shared& shared = *reinterpret_cast<Shared*>(shared_words);
   let_next_kernel_start();
-  const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
-  const uint32_t begin = blockIdx.x * plan.span;
-  const Span span{begin, min(begin + plan.span, ids.count)};
+  wait_for_previous_kernel();
 
-  for (int pass = 0; pass < plan.passes; ++pass) {
-    if (pass > 0) grid.sync();
+  buffers.queue.run(2 * plan.passes - 1, [&](int phase, uint32_t task) {
+    const int pass = (phase + 1) / 2;
     const Digit digit{pass * plan.digit_bits, 1U << plan.digit_bits};
-    const uint32_t count = count_digits(shared, ids, source, span, digit);
-    if (threadIdx.x < digit.values) block_counts[blockIdx.x * digit.values + threadIdx.x] = count;
-    grid.sync();
-
-    uint32_t destination = first_destination(shared, block_counts, digit);
-    for (uint32_t at = span.begin; at < span.end; at += kTile) {
-      scatter_tile(shared, source + at, min(span.end - at, kTile), target, digit, destination);
+    const Span span(plan, task, size);
+    const Entry* source = pass % 2 == 0 ? buffers.first_list : buffers.second_list;
+    if (phase % 2 == 1) {
+      return count_digits(shared.counts, span, digit, buffers.span_counts,
+                          [&](uint32_t first, uint32_t (&rows)[kRadixItems]) {
+#pragma unroll
+                            for (int i = 0; i < kRadixItems; ++i) {
+                              const uint32_t at = first + i * kRadixThreads;
+                              rows[i] = at < span.end ? __ldcg(&source[at].row) : 0;
+                            }
+                          });
     }
-    Entry* const drained = source;
-    source = target;
-    target = drained;
-  }
+    Entry* target = pass % 2 == 0 ? buffers.second_list : buffers.first_list;
+    uint32_t destination = 0;
+    for (uint32_t at = span.begin; at < span.end; at += kTile) {
+      const TileEntries tile(source, at, span);  // in flight while the counts are read
+      if (at == span.begin) {
+        destination = first_destination(shared, buffers.span_counts, span, digit);
+      }
+      scatter_tile(shared, tile, target, digit, destination);
+    }
+  });
 }
 
 }  // namespace
 
 Entry* grid_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace, cudaStream_t stream) {
-  Entry* first = buffer_at<Entry>(workspace, plan.entries_offset);
-  Entry* second = buffer_at<Entry>(workspace, plan.spare_entries_offset);
-  launch(grid_radix_sort_kernel, {plan.blocks, kRadixThreads, sizeof(Shared), Start::kCooperative},
-         stream, plan, ids, first, second, buffer_at<uint16_t>(workspace, plan.scratch_offset));
-  return plan.passes % 2 == 0 ? first : second;
+  const Buffers buffers{.first_list = buffer_at<Entry>(workspace, plan.entries_offset),
+                        .second_list = buffer_at<Entry>(workspace, plan.spare_entries_offset),
+                        .span_counts = buffer_at<uint16_t>(workspace, plan.scratch_offset),
+                        .queue = {buffer_at<uint64_t>(workspace, plan.queue_offset)}};
+  launch(first_count_kernel, {plan.blocks, kRadixThreads}, stream, plan, ids, buffers);
+  launch(radix_passes_kernel, {plan.blocks, kRadixThreads, sizeof(Shared), Start::kEarly}, stream,
+         plan, ids.count, buffers);
+  return plan.passes % 2 == 0 ? buffers.first_list : buffers.second_list;
 }
 
 }  // namespace gpuops::embedding

@@ -8,6 +8,10 @@
 
 namespace gpuops::embedding {
 
+int64_t cub_sort_scratch_bytes(int64_t ids, int row_bits);
+int64_t row_count_scratch_bytes(int64_t ids);
+inline constexpr ScratchSizes kCubScratch{cub_sort_scratch_bytes, row_count_scratch_bytes};
+
 // `out` is contiguous. A skipped id gets zeros.
 void launch_lookup(const LookupPlan& plan, const TableView& table, const Ids& ids, void* out,
                    cudaStream_t stream);

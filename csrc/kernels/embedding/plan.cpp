@@ -15,8 +15,12 @@ constexpr int64_t kCountBytes = sizeof(uint32_t);
 
 class AccumulatePlanner {
  public:
-  AccumulatePlanner(const AccumulateProblem& problem, const DeviceLimits& limits)
-      : problem_(problem), limits_(limits), sum_dtype_(accumulator_of(problem.grad_dtype)) {}
+  AccumulatePlanner(const AccumulateProblem& problem, const DeviceLimits& limits,
+                    const ScratchSizes& scratch)
+      : problem_(problem),
+        limits_(limits),
+        scratch_(scratch),
+        sum_dtype_(accumulator_of(problem.grad_dtype)) {}
 
   AccumulatePlan plan() {
     AccumulatePlan plan{.grouping = choose_grouping()};
@@ -73,9 +77,9 @@ class AccumulatePlanner {
           static_cast<int>(round_up(ceil_div(problem_.ids, limits_.sm_count), kRadixThreads));
       sort.blocks = static_cast<int>(ceil_div(problem_.ids, sort.span));
       sort.scratch_bytes = (int64_t{sort.blocks} * int64_t{sizeof(uint16_t)}) << sort.digit_bits;
+      sort.queue_offset = workspace_.reserve(sizeof(uint64_t));
     } else if (grouping == Grouping::kCubRadixSort) {
-      // CUB asks for under half a byte an id, and refuses to run if it ever needs more than this.
-      sort.scratch_bytes = problem_.ids + (1 << 20);
+      sort.scratch_bytes = scratch_.of_sort(problem_.ids, sort.row_bits);
     } else {
       return sort;
     }
@@ -85,8 +89,7 @@ class AccumulatePlanner {
   }
 
   RowCountLayout reserve_row_count() {
-    // CUB's scan asks for 8 bytes for each tile of over a thousand entries.
-    const int64_t scratch_bytes = problem_.ids / 64 + (4 << 10);
+    const int64_t scratch_bytes = scratch_.of_row_count(problem_.ids);
     return {.counts_offset = workspace_.reserve(problem_.ids * kCountBytes),
             .scratch_offset = workspace_.reserve(scratch_bytes),
             .scratch_bytes = scratch_bytes};
@@ -185,6 +188,7 @@ class AccumulatePlanner {
 
   AccumulateProblem problem_;
   DeviceLimits limits_;
+  ScratchSizes scratch_;
   Dtype sum_dtype_;
   WorkspaceLayout workspace_;
 };
@@ -217,8 +221,9 @@ AccumulateProblem problem_of(const AccumulateArgs& args) {
           .bags = args.bags != nullptr ? std::optional<int64_t>(args.bags->count) : std::nullopt};
 }
 
-AccumulatePlan plan_accumulate(const AccumulateProblem& problem, const DeviceLimits& limits) {
-  return AccumulatePlanner(problem, limits).plan();
+AccumulatePlan plan_accumulate(const AccumulateProblem& problem, const DeviceLimits& limits,
+                               const ScratchSizes& scratch) {
+  return AccumulatePlanner(problem, limits, scratch).plan();
 }
 
 }  // namespace gpuops::embedding

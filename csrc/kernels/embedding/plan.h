@@ -42,7 +42,7 @@ enum class Grouping : uint8_t {
   kPresorted,      // the caller has sorted them
   kPrivateTables,  // tiny table: each team sums into its own copy, with no sort
   kRankSort,       // small batch: each id counts the ids before it
-  kGridRadixSort,  // one launch for all passes, where launch latency would dominate
+  kGridRadixSort,  // two launches for all passes, where launch latency would dominate
   kCubRadixSort,   // millions of ids
 };
 
@@ -56,6 +56,7 @@ struct SortPlan {
   int64_t spare_entries_offset = 0;
   int64_t scratch_offset = 0;
   int64_t scratch_bytes = 0;
+  int64_t queue_offset = 0;
 };
 
 // Where in the workspace a sorted list of unfinished sums lies.
@@ -104,6 +105,13 @@ struct AccumulatePlan {
   int64_t workspace_bytes = 0;
 };
 
-AccumulatePlan plan_accumulate(const AccumulateProblem& problem, const DeviceLimits& limits);
+// The bytes that CUB's algorithms need, which only CUB can tell: they vary with its release.
+struct ScratchSizes {
+  int64_t (*of_sort)(int64_t ids, int row_bits);
+  int64_t (*of_row_count)(int64_t ids);
+};
+
+AccumulatePlan plan_accumulate(const AccumulateProblem& problem, const DeviceLimits& limits,
+                               const ScratchSizes& scratch);
 
 }  // namespace gpuops::embedding

@@ -19,13 +19,13 @@ __device__ inline int64_t end_of_bags(const Bags& bags, uint32_t ids) {
   return bags.has_last_offset ? bags.offsets[bags.count] : ids;
 }
 
-// The positions of a bag's ids.
+// The positions of a bag's ids. As in PyTorch on CUDA, the first bag begins at 0 in any case.
 __device__ inline Span span_of(const Bags& bags, uint32_t bag, uint32_t ids) {
   if (!bags.offsets.data) return {bag * bags.length, (bag + 1) * bags.length};
-  const int64_t begin = bags.offsets[bag];
+  const int64_t begin = bag > 0 ? bags.offsets[bag] : 0;
   const int64_t end = bag + 1 < bags.count || bags.has_last_offset ? bags.offsets[bag + 1] : ids;
-  GPUOPS_DEVICE_ASSERT((bag > 0 ? begin >= 0 : begin == 0) && begin <= end && end <= ids,
-                       "offsets must start at 0, never decrease and stay within indices");
+  GPUOPS_DEVICE_ASSERT(0 <= begin && begin <= end && end <= ids,
+                       "offsets must never decrease, and must stay within indices");
   return {static_cast<uint32_t>(begin), static_cast<uint32_t>(end)};
 }
 
@@ -46,7 +46,11 @@ __device__ inline uint32_t bag_at(const Bags& bags, uint32_t position, uint32_t 
 
 template <typename T>
 __device__ Accumulator<T> weight_of(const Bags& bags, uint32_t position) {
-  return widen(static_cast<const T*>(bags.weights)[bags.weights_layout.offset_of(position)]);
+  const int64_t offset = bags.weights_layout.offset_of(position);
+  if (sizeof(T) == 2 && bags.has_float32_weights) {
+    return static_cast<const float*>(bags.weights)[offset];
+  }
+  return widen(static_cast<const T*>(bags.weights)[offset]);
 }
 
 }  // namespace gpuops::embedding

@@ -12,14 +12,32 @@
 namespace gpuops::embedding {
 namespace {
 
-struct BeginsRow {
+// CUDA 12.6's CUB counts a scan's items in an int, so a longer list is scanned in parts.
+constexpr int64_t kLongestScan = 1 << 30;
+
+// How many rows an entry adds to the count. A part's first also adds those of the parts before.
+struct NewRows {
   const Entry* entries;
   uint32_t num_rows;
+  uint32_t* counts;
+  uint32_t first;
 
   __host__ __device__ uint32_t operator()(uint32_t i) const {
-    return entries[i].row < num_rows && (i == 0 || entries[i - 1].row != entries[i].row);
+    const bool begins_row =
+        entries[i].row < num_rows && (i == 0 || entries[i - 1].row != entries[i].row);
+    return begins_row + (i == first && i > 0 ? counts[i - 1] : 0);
   }
 };
+
+// Without `scratch`, it only sets `scratch_bytes`.
+void count_part(void* scratch, size_t& scratch_bytes, const NewRows& part, int64_t ids,
+                cudaStream_t stream) {
+  const auto new_rows =
+      thrust::make_transform_iterator(thrust::counting_iterator<uint32_t>(part.first), part);
+  const auto size = static_cast<int>(std::min(ids - part.first, kLongestScan));
+  check_cuda(cub::DeviceScan::InclusiveSum(scratch, scratch_bytes, new_rows,
+                                           part.counts + part.first, size, stream));
+}
 
 // A skipped entry gets the number of distinct rows, which marks it as skipped in the new table.
 __global__ void __launch_bounds__(kBlockThreads)
@@ -35,14 +53,20 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 }  // namespace
 
+int64_t row_count_scratch_bytes(int64_t ids) {
+  size_t bytes = 0;
+  count_part(nullptr, bytes, {}, ids, nullptr);
+  return bytes;
+}
+
 const uint32_t* count_rows(const RowCountLayout& layout, const Entry* entries, const Ids& ids,
                            void* workspace, cudaStream_t stream) {
-  const auto begins_row = thrust::make_transform_iterator(thrust::counting_iterator<uint32_t>(0),
-                                                          BeginsRow{entries, ids.num_rows});
   auto* counts = buffer_at<uint32_t>(workspace, layout.counts_offset);
-  size_t scratch_bytes = layout.scratch_bytes;
-  check_cuda(cub::DeviceScan::InclusiveSum(buffer_at<char>(workspace, layout.scratch_offset),
-                                           scratch_bytes, begins_row, counts, ids.count, stream));
+  for (int64_t first = 0; first < ids.count; first += kLongestScan) {
+    size_t scratch_bytes = layout.scratch_bytes;
+    count_part(buffer_at<char>(workspace, layout.scratch_offset), scratch_bytes,
+               {entries, ids.num_rows, counts, static_cast<uint32_t>(first)}, ids.count, stream);
+  }
   return counts + ids.count - 1;
 }
 

@@ -31,6 +31,8 @@ Members members_in(void* workspace, const MembersLayout& layout);
 // Checks the offsets and the ids. Returns the members' rows as ids to sort.
 Ids list_members(const Ids& ids, const Bags& bags, const Members& members, cudaStream_t stream);
 
+void check_max_positions(const Bags& bags, uint32_t ids, int64_t width, cudaStream_t stream);
+
 // Each of these four checks the ids and returns their entries, sorted by row and then position.
 Entry* list_presorted(const SortPlan& plan, const AccumulateArgs& args, void* workspace,
                       cudaStream_t stream);

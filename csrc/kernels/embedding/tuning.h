@@ -27,7 +27,7 @@ inline constexpr int kRankSortMaxIds = 8192;
 
 inline constexpr int kRadixThreads = 1024;
 inline constexpr int kRadixItems = 8;  // what fits in the 64 registers of such a thread
-// Every pass costs two grid-wide barriers, so digits are as wide as a block has threads.
+// Every pass costs two waits for the whole list, so digits are as wide as a block has threads.
 inline constexpr int kRadixMaxDigitBits = 10;
 // Beyond this many ids for each SM, CUB's higher throughput outweighs its extra launches.
 inline constexpr int kRadixMaxSpan = 32 * kRadixThreads;

@@ -90,10 +90,11 @@ inline constexpr int64_t kMaxIdsInMaxMode = INT32_MAX;
 struct Bags {
   BagMode mode;
   uint32_t count;
-  uint32_t length = 0;            // of every bag, where `offsets` has no data
-  IndexView offsets = {};         // where each bag begins
-  bool has_last_offset = false;   // else the last bag ends with the ids
-  const void* weights = nullptr;  // kSum only: one for each id, in the type of the pooled rows
+  uint32_t length = 0;               // of every bag, where `offsets` has no data
+  IndexView offsets = {};            // where each bag begins
+  bool has_last_offset = false;      // else the last bag ends with the ids
+  const void* weights = nullptr;     // kSum only: one for each id
+  bool has_float32_weights = false;  // else they have the type of the pooled rows
   StridedLayout weights_layout = {};
   // For the gradient of kMax: the position that won each column of each bag, or -1.
   // Contiguous, and aligned to 16 bytes.
@@ -118,6 +119,7 @@ struct BagDotsArgs {
   Ids ids;
   Bags bags;
   void* out;  // contiguous; zero for padding and for ids after the last bag
+  Dtype out_dtype;
 };
 
 struct AccumulateArgs {

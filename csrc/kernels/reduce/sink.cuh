@@ -3,6 +3,7 @@
 
 #include "kernels/common/numeric.cuh"
 #include "kernels/common/offsets.cuh"
+#include "kernels/common/reducers.cuh"
 #include "kernels/reduce/element_map.cuh"
 
 namespace gpuops::reduce {
@@ -21,6 +22,7 @@ struct Sink {
   void* partials;  // if not null, states go here for the second stage
   void* values;
   int64_t* indices;
+  void* scaled_sums;  // if not null, a logsumexp is left in two parts, and `values` gets the max
   Dtype dtype;
   bool adds;
   bool reverses;
@@ -57,6 +59,14 @@ struct Sink {
     if constexpr (R::kHasIndex) {
       for_each([&](int i, int64_t at) { indices[at] = states[i].index; });
       if (!values) return;
+    }
+    if constexpr (std::is_same_v<typename R::State, ScaledSum<typename R::Value>>) {
+      if (scaled_sums) {
+        return for_each([&](int i, int64_t at) {
+          static_cast<typename R::Value*>(values)[at] = states[i].max;
+          static_cast<typename R::Value*>(scaled_sums)[at] = states[i].sum;
+        });
+      }
     }
     typename R::Value results[kCount];
 #pragma unroll

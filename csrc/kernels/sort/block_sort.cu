@@ -17,6 +17,13 @@ bool is_packed(const View& view, const Plan& plan) {
 
 }  // namespace
 
+// Of the kernels that run in clusters, this one has the largest blocks.
+int largest_sort_cluster(cudaStream_t stream) {
+  const auto kernel = block_sort_kernel<TaggedItem<uint32_t>, kMergeRun, true>;
+  return largest_cluster(reinterpret_cast<const void*>(kernel),
+                         {kMaxCluster, max_block_threads(4), kMaxDynamicSharedBytes}, stream);
+}
+
 void sort_tiles(const Plan& plan, const Outputs& outputs, cudaStream_t stream) {
   const BlockPlan& block = plan.block;
   BlockArgs args{.plan = block,

@@ -1,4 +1,4 @@
-// What the CUDA binding calls. It only enqueues work on `stream`.
+// What the CUDA binding calls. Nothing here waits for the GPU.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -6,6 +6,11 @@
 #include "kernels/sort/plan.h"
 
 namespace gpuops::sort {
+
+// The most blocks that can sort one slice together on this stream.
+int largest_sort_cluster(cudaStream_t stream);
+
+int64_t radix_scratch_bytes(int64_t length, int key_bytes);
 
 void launch_sort(const Plan& plan, void* workspace, cudaStream_t stream);
 

@@ -138,7 +138,8 @@ int longest_in_block(int key_bytes, const DeviceLimits& limits) {
 }
 
 int cluster_limit(int key_bytes, const DeviceLimits& limits) {
-  return limits.has_clusters && takes_clusters(key_bytes) ? kMaxCluster : 1;
+  if (!takes_clusters(key_bytes)) return 1;
+  return static_cast<int>(power_of_two_below(std::min(limits.largest_cluster, kMaxCluster)));
 }
 
 void plan_one_pass(Plan& plan, const DeviceLimits& limits) {
@@ -164,14 +165,7 @@ bool is_dense(const StridedLayout& layout) {
   return layout.rank == 1 && layout.dims[0].stride == 1;
 }
 
-// CUB refuses to run if it ever needs more than this. It asks for 1 KiB a tile, and its smallest
-// tile has 2,112 keys (of 8 bytes, on sm_100). For short keys before Hopper, it asks for 128
-// counters for each of up to 40 blocks an SM.
-int64_t radix_scratch_bytes(int64_t length, const DeviceLimits& limits) {
-  return length / 2 + int64_t{limits.sm_count} * (20 << 10) + (64 << 10);
-}
-
-void reserve_workspace(Plan& plan, const DeviceLimits& limits) {
+void reserve_workspace(Plan& plan, RadixScratchSize radix_scratch) {
   const bool is_radix = plan.strategy == Strategy::kRadix;
   const int64_t items = plan.length * (is_radix ? 1 : plan.slices);
   WorkspaceLayout workspace;
@@ -180,7 +174,7 @@ void reserve_workspace(Plan& plan, const DeviceLimits& limits) {
     plan.positions_offsets[0] = workspace.reserve(items * kPositionBytes);
     plan.positions_offsets[1] = workspace.reserve(plan.merges == 1 ? 0 : items * kPositionBytes);
   }
-  plan.scratch_bytes = is_radix ? radix_scratch_bytes(plan.length, limits) : 0;
+  plan.scratch_bytes = is_radix ? radix_scratch(plan.length, size_of(plan.dtype)) : 0;
   // A slice's indices are written last.
   const View& indices = plan.views[kIndices];
   plan.scratch_is_in_indices = indices.data != nullptr && is_dense(indices.positions) &&
@@ -206,7 +200,7 @@ int longest_in_one_pass(Dtype dtype, const DeviceLimits& limits) {
   return longest_in_block(size_of(dtype), limits) * cluster_limit(size_of(dtype), limits);
 }
 
-Plan plan_sort(const Problem& problem, const DeviceLimits& limits) {
+Plan plan_sort(const Problem& problem, const DeviceLimits& limits, RadixScratchSize radix_scratch) {
   const auto views = views_of(problem);
   if (!views) throw std::runtime_error("gpuops: a sort has too many dims that do not merge");
   Plan plan{
@@ -225,7 +219,7 @@ Plan plan_sort(const Problem& problem, const DeviceLimits& limits) {
   }
   plan.strategy = suits_radix_sort(plan) ? Strategy::kRadix : Strategy::kMerges;
   if (plan.strategy == Strategy::kMerges) plan_merges(plan, limits);
-  reserve_workspace(plan, limits);
+  reserve_workspace(plan, radix_scratch);
   return plan;
 }
 

@@ -61,7 +61,10 @@ bool can_plan(const Problem& problem);
 // Longer slices need a workspace, and their kSourceValues must lie apart from kValues.
 int longest_in_one_pass(Dtype dtype, const DeviceLimits& limits);
 
-Plan plan_sort(const Problem& problem, const DeviceLimits& limits);
+// The bytes that CUB's radix sort needs, which only CUB can tell: they vary with its release.
+using RadixScratchSize = int64_t (*)(int64_t length, int key_bytes);
+
+Plan plan_sort(const Problem& problem, const DeviceLimits& limits, RadixScratchSize radix_scratch);
 
 // Whether a warp that walks `view` does better across the slices than along one.
 GPUOPS_HOST_DEVICE inline bool is_column_wise(const View& view) {

@@ -71,6 +71,14 @@ __global__ void __launch_bounds__(kRadixThreads)
   });
 }
 
+// Without `scratch`, it only sets `scratch_bytes`.
+template <typename T>
+void sort_ranks(void* scratch, size_t& scratch_bytes, cub::DoubleBuffer<T>& ranks,
+                cub::DoubleBuffer<uint32_t>& tags, uint32_t length, cudaStream_t stream) {
+  check_cuda(cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes, ranks, tags, length, 0,
+                                             8 * sizeof(T), stream));
+}
+
 template <typename T>
 void sort_slices(const Plan& plan, const Outputs& outputs, void* workspace, cudaStream_t stream) {
   const LaunchShape shape{ceil_div(plan.length, kKeysPerBlock), kRadixThreads};
@@ -91,20 +99,34 @@ void sort_slices(const Plan& plan, const Outputs& outputs, void* workspace, cuda
                                           indices.slices.offset_of(number) * indices.element_bytes)
                         : buffer_at<char>(workspace, plan.scratch_offset);
     size_t scratch_bytes = plan.scratch_bytes;
-    check_cuda(cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes, ranks, tags, slice.length, 0,
-                                               8 * sizeof(T), stream));
+    sort_ranks(scratch, scratch_bytes, ranks, tags, slice.length, stream);
     launch(unrank_kernel<T>, shape, stream, slice, ranks.Current(), tags.Current(), outputs);
   }
 }
 
+template <typename Body>
+void dispatch_key_bytes(int key_bytes, const Body& body) {
+  if (key_bytes == 1) return body.template operator()<uint8_t>();
+  if (key_bytes == 2) return body.template operator()<uint16_t>();
+  if (key_bytes == 4) return body.template operator()<uint32_t>();
+  body.template operator()<uint64_t>();
+}
+
 }  // namespace
 
+int64_t radix_scratch_bytes(int64_t length, int key_bytes) {
+  size_t bytes = 0;
+  dispatch_key_bytes(key_bytes, [&]<typename T>() {
+    cub::DoubleBuffer<T> no_ranks;
+    cub::DoubleBuffer<uint32_t> no_tags;
+    sort_ranks(nullptr, bytes, no_ranks, no_tags, length, nullptr);
+  });
+  return bytes;
+}
+
 void radix_sort(const Plan& plan, const Outputs& outputs, void* workspace, cudaStream_t stream) {
-  const int bytes = size_of(plan.dtype);
-  if (bytes == 1) return sort_slices<uint8_t>(plan, outputs, workspace, stream);
-  if (bytes == 2) return sort_slices<uint16_t>(plan, outputs, workspace, stream);
-  if (bytes == 4) return sort_slices<uint32_t>(plan, outputs, workspace, stream);
-  sort_slices<uint64_t>(plan, outputs, workspace, stream);
+  dispatch_key_bytes(size_of(plan.dtype),
+                     [&]<typename T>() { sort_slices<T>(plan, outputs, workspace, stream); });
 }
 
 }  // namespace gpuops::sort

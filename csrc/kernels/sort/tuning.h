@@ -48,7 +48,7 @@ inline constexpr int kSearchCost = 100;
 
 // A short key has no room for a longer position.
 constexpr bool takes_clusters(int key_bytes) { return key_bytes > 2; }
-// The most that every GPU with clusters can run.
+// The most that CUDA allows without opting in. A part of a GPU may have room for fewer.
 inline constexpr int kMaxCluster = 8;
 // Past a pair of blocks, a merge in a cluster is no faster than one through global memory. So more
 // pay only where they save the whole workspace, or a pass with the stride of a column.

@@ -1,5 +1,4 @@
-// Under autocast torch.mm runs in the lower precision. torch.dot promotes its arguments to the
-// widest of their types on CUDA, and is left alone on the CPU.
+// Under autocast torch.mm runs in the lower precision. multi_dot promotes its items in any case.
 
 #include <ATen/autocast_mode.h>
 #include <torch/library.h>
@@ -14,14 +13,6 @@ namespace {
 
 using at::autocast::cached_cast;
 
-// The result has one dtype, so all items are promoted together.
-at::Tensor dot_autocast(ListArgument xs, ListArgument ys) {
-  const c10::impl::ExcludeDispatchKeyGuard guard(c10::DispatchKey::AutocastCUDA);
-  const at::ScalarType dtype =
-      at::autocast::promote_type(at::autocast::get_autocast_dtype(at::kCUDA), at::kCUDA, xs, ys);
-  return dot_op().call(cached_cast(dtype, xs, at::kCUDA), cached_cast(dtype, ys, at::kCUDA));
-}
-
 template <c10::DeviceType kDevice>
 std::vector<at::Tensor> mm_autocast(ListArgument lhs, ListArgument rhs) {
   const c10::impl::ExcludeDispatchKeyGuard guard(
@@ -32,10 +23,7 @@ std::vector<at::Tensor> mm_autocast(ListArgument lhs, ListArgument rhs) {
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(gpuops, AutocastCUDA, m) {
-  m.impl(kDot, dot_autocast);
-  m.impl(kMm, mm_autocast<at::kCUDA>);
-}
+TORCH_LIBRARY_IMPL(gpuops, AutocastCUDA, m) { m.impl(kMm, mm_autocast<at::kCUDA>); }
 
 TORCH_LIBRARY_IMPL(gpuops, AutocastCPU, m) { m.impl(kMm, mm_autocast<at::kCPU>); }
 

@@ -3,6 +3,7 @@
 #include "ops/common/autograd.h"
 
 #include <ATen/Context.h>
+#include <ATen/OpMathType.h>
 #include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/ops/_foreach_zero.h>
 #include <ATen/ops/empty.h>
@@ -13,10 +14,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "gpuops/gpuops.h"
 #include "ops/aggregates/checks.h"
 #include "ops/aggregates/operators.h"
 #include "ops/common/in_place.h"
 #include "ops/common/list_release.h"
+#include "ops/common/negation.h"
 
 namespace gpuops::aggregates {
 namespace {
@@ -39,12 +42,14 @@ struct Factors {
       if (!list[i].requires_grad()) continue;
       inputs.push_back(list[i]);
       partners.push_back(other[i]);
+      dtypes.push_back(static_cast<int64_t>(list[i].scalar_type()));
       positions.push_back(static_cast<int64_t>(i));
     }
   }
 
   variable_list inputs;
   variable_list partners;
+  std::vector<int64_t> dtypes;  // of the inputs, as integers, which compiled autograd can pack
   Positions positions;
   int64_t first_count;
 };
@@ -63,10 +68,19 @@ variable_list empty_items(int64_t count, const at::Tensor& like) {
   return items;
 }
 
+// The scale is not rounded to a half type first, where it could overflow.
+at::Tensor scaled(const at::Tensor& partner, const at::Tensor& scale, at::ScalarType dtype) {
+  const at::ScalarType wide = c10::promoteTypes(partner.scalar_type(), dtype);
+  if (!c10::isReducedFloatingType(wide)) return partner.to(wide).mul(scale);
+  return ops::broadcast(partner, scale, "mul");
+}
+
 // Each gradient is its partner times one element of the result's gradient.
 variable_list dot_formula(const Upstream& upstream, const variable_list& partners,
-                          const Positions& positions, int64_t first_count) {
+                          const std::vector<int64_t>& dtypes, const Positions& positions,
+                          int64_t first_count) {
   const at::Tensor& grad = upstream.grads[0];
+  const auto dtype_of_input = [&](size_t i) { return static_cast<at::ScalarType>(dtypes[i]); };
   variable_list grads(partners.size());
   const auto add_batched = [&](int64_t begin, int64_t end) {
     if (begin == end) return;
@@ -74,7 +88,8 @@ variable_list dot_formula(const Upstream& upstream, const variable_list& partner
     variable_list terms = sums;
     for (int64_t i = begin; i < end; ++i) {
       const at::Tensor& partner = partners[i];
-      if (!upstream.needs[i] || !is_plain(partner) || partner.numel() > kMaxBatchedGradient)
+      if (!upstream.needs[i] || !is_plain(partner) || partner.numel() > kMaxBatchedGradient ||
+          partner.scalar_type() != dtype_of_input(i))
         continue;
       sums[positions[i]] = grads[i] = at::empty_like(partner);
       terms[positions[i]] = partner;
@@ -91,7 +106,7 @@ variable_list dot_formula(const Upstream& upstream, const variable_list& partner
   for (size_t i = 0; i < grads.size(); ++i) {
     if (!upstream.needs[i] || grads[i].defined()) continue;
     if (scales.empty()) scales = grad.unbind();
-    grads[i] = partners[i].mul(scales[positions[i]]);
+    grads[i] = scaled(partners[i], scales[positions[i]], dtype_of_input(i));
   }
   return grads;
 }
@@ -105,10 +120,10 @@ at::Tensor dot_tangent(ListArgument list, ListArgument other, const at::Tensor& 
   variable_list primals = tangents;
   for (size_t i = 0; i < factors.size(); ++i) {
     if (!has_tangent(factors[i])) continue;
-    tangents[i] = tangent_of(factors[i]).to(out.scalar_type());
+    tangents[i] = tangent_of(factors[i]);
     primals[i] = without_tangent(partners[i]);
   }
-  return dot_op().call(tangents, primals);
+  return dot_op().call(tangents, primals, out.scalar_type());
 }
 
 at::Tensor sum_of_defined(const at::Tensor& a, const at::Tensor& b) {
@@ -116,12 +131,13 @@ at::Tensor sum_of_defined(const at::Tensor& a, const at::Tensor& b) {
   return a.defined() ? a : b;
 }
 
-at::Tensor dot_autograd(c10::DispatchKeySet keys, ListArgument xs, ListArgument ys) {
-  at::Tensor out = below_autograd(dot_op(), keys, xs, ys);
+at::Tensor dot_autograd(c10::DispatchKeySet keys, ListArgument xs, ListArgument ys,
+                        OptionalDtype dtype) {
+  at::Tensor out = below_autograd(dot_op(), keys, xs, ys, dtype);
   if (needs_backward(xs, ys)) {
     const Factors factors{Tensors(xs), Tensors(ys)};
     record_backward<dot_formula>("GpuopsMultiDotBackward", factors.inputs, {out}, factors.partners,
-                                 factors.positions, factors.first_count);
+                                 factors.dtypes, factors.positions, factors.first_count);
   }
   const at::Tensor tangent = sum_of_defined(dot_tangent(xs, ys, out), dot_tangent(ys, xs, out));
   if (tangent.defined()) set_tangent(out, tangent);
@@ -216,9 +232,11 @@ variable_list item_by_item(ListArgument firsts, ListArgument seconds, const auto
   return outs;
 }
 
-at::Tensor dot_batched(ListArgument xs, ListArgument ys) {
-  return at::stack(item_by_item(
-      xs, ys, [](const at::Tensor& x, const at::Tensor& y) { return x.mul(y).sum(); }));
+at::Tensor dot_batched(ListArgument xs, ListArgument ys, OptionalDtype dtype) {
+  const DotDtypes dtypes = check_dot(Tensors(xs), Tensors(ys), dtype);
+  return at::stack(item_by_item(xs, ys, [&](const at::Tensor& x, const at::Tensor& y) {
+    return x.to(at::toOpMathType(dtypes.of_item(x, y))).mul(y).sum().to(dtypes.result);
+  }));
 }
 
 variable_list mm_batched(ListArgument lhs, ListArgument rhs) {
@@ -233,6 +251,10 @@ TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
   m.impl(kMm, torch::CppFunction::makeFromBoxedFunction<&call_and_release_lists<mm_autograd>>());
   m.impl(kAxpy, refuse_gradients());
   m.impl(kWord2vec, refuse_gradients());
+}
+
+TORCH_LIBRARY_IMPL(gpuops, Negative, m) {
+  for (const char* op : {kDot, kAxpy, kMm, kWord2vec}) m.impl(op, resolve_negation());
 }
 
 TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) {

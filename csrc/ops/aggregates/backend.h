@@ -1,6 +1,6 @@
 // The operators, written once over a backend that has these functions:
 //
-//   static at::Tensor dot(const Tensors& xs, const Tensors& ys);
+//   static at::Tensor dot(const Tensors& xs, const Tensors& ys, DotDtypes dtypes);
 //   static void axpy(const Tensors& ys, const Tensors& xs, const at::Tensor& alpha);
 //   static std::vector<at::Tensor> mm(const Tensors& lhs, const Tensors& rhs);
 //   static at::Tensor word2vec(const Word2vecCall& call);
@@ -28,11 +28,10 @@ class Operators {
   }
 
  private:
-  static at::Tensor dot(ListArgument x_list, ListArgument y_list) {
+  static at::Tensor dot(ListArgument x_list, ListArgument y_list, OptionalDtype dtype) {
     const Tensors xs(x_list);
     const Tensors ys(y_list);
-    check_dot(xs, ys);
-    return Backend::dot(xs, ys);
+    return Backend::dot(xs, ys, check_dot(xs, ys, dtype));
   }
 
   static void axpy(ListArgument y_list, ListArgument x_list, const at::Tensor& alpha) {
@@ -49,22 +48,13 @@ class Operators {
     return lhs.empty() ? std::vector<at::Tensor>() : Backend::mm(lhs, rhs);
   }
 
-  // Lazily negated tensors arrive here as they are.
   static at::Tensor word2vec(const at::Tensor& w_in, const at::Tensor& w_out,
                              const at::Tensor& inputs, const at::Tensor& input_offsets,
                              const at::Tensor& targets, const at::Tensor& labels,
                              const at::Tensor& target_offsets, const at::Tensor& lr,
                              bool update_out) {
-    const auto plain = [](const at::Tensor& x) { return x.is_neg() ? x.resolve_neg() : x; };
-    const Word2vecCall call{.w_in = w_in,
-                            .w_out = w_out,
-                            .inputs = plain(inputs),
-                            .input_offsets = plain(input_offsets),
-                            .targets = plain(targets),
-                            .labels = plain(labels),
-                            .target_offsets = plain(target_offsets),
-                            .lr = plain(lr),
-                            .update_out = update_out};
+    const Word2vecCall call{w_in,   w_out,          inputs, input_offsets, targets,
+                            labels, target_offsets, lr,     update_out};
     check_word2vec(call);
     return Backend::word2vec(call);
   }

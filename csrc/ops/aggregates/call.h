@@ -4,6 +4,7 @@
 #include <ATen/core/IListRef.h>
 #include <ATen/core/Tensor.h>
 
+#include <optional>
 #include <vector>
 
 namespace gpuops::aggregates {
@@ -22,6 +23,19 @@ class Tensors {
 
  private:
   at::MaterializedITensorListRef items_;
+};
+
+using OptionalDtype = std::optional<at::ScalarType>;
+
+// The dtypes of a call of multi_dot.
+struct DotDtypes {
+  at::ScalarType result;
+  bool sums_all_in_float64;
+
+  // What an item's two tensors count as cast to.
+  [[nodiscard]] at::ScalarType of_item(const at::Tensor& x, const at::Tensor& y) const {
+    return sums_all_in_float64 ? at::kDouble : c10::promoteTypes(x.scalar_type(), y.scalar_type());
+  }
 };
 
 struct Word2vecCall {

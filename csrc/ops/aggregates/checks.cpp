@@ -35,6 +35,12 @@ bool is_equal(const c10::SymInt& a, const c10::SymInt& b) {
   return a.as_int_unchecked() == b.as_int_unchecked();
 }
 
+void check_floating_item(const char* op, const Item& item) {
+  GPUOPS_CHECK(op, is_supported_float(item.tensor.scalar_type()), item,
+               " must be float16, bfloat16, float32 or float64, but is ",
+               dtype_name(item.tensor.scalar_type()));
+}
+
 void check_dtype(const char* op, const Item& item, const Item& reference) {
   GPUOPS_CHECK(op, item.tensor.dtype() == reference.tensor.dtype(), item,
                " must have the dtype of ", reference, ", ",
@@ -58,10 +64,7 @@ void check_items(const char* op, List firsts, List seconds, const auto& check_mo
   for (size_t position = 0; position < count; ++position) {
     const Item first = firsts[position];
     const Item second = seconds[position];
-    GPUOPS_CHECK(op, is_supported_float(first.tensor.scalar_type()), first,
-                 " must be float16, bfloat16, float32 or float64, but is ",
-                 dtype_name(first.tensor.scalar_type()));
-    check_dtype(op, second, first);
+    check_floating_item(op, first);
     check_place(first);
     check_place(second);
     check_more(first, second);
@@ -102,8 +105,6 @@ void check_table(Argument table) {
   check_rank(kWord2vec, table, 2);
   GPUOPS_CHECK(kWord2vec, table.tensor.scalar_type() == at::kFloat, table.name,
                " must be float32, but is ", dtype_name(table.tensor.scalar_type()));
-  GPUOPS_CHECK(kWord2vec, !table.tensor.is_neg(), table.name,
-               " must not be a lazily negated view. Pass its resolve_neg().");
   check_limit(kWord2vec, table.name, table.tensor.sym_size(0), embedding::kMaxIdsOrRows, "rows");
   check_limit(kWord2vec, table.name, table.tensor.sym_size(1), kMaxWord2vecWidth, "columns");
 }
@@ -117,19 +118,24 @@ void check_same_size(Argument argument, Argument reference, int64_t dim, const c
 
 }  // namespace
 
-void check_dot(const Tensors& xs, const Tensors& ys) {
-  const List firsts{"xs", xs};
-  check_items(kDot, firsts, {"ys", ys}, [&](const Item& x, const Item& y) {
-    check_dtype(kDot, x, firsts[0]);
+DotDtypes check_dot(const Tensors& xs, const Tensors& ys, OptionalDtype dtype) {
+  bool has_float64 = false;
+  check_items(kDot, {"xs", xs}, {"ys", ys}, [&](const Item& x, const Item& y) {
+    check_floating_item(kDot, y);
     check_shape(kDot, y, x);
+    has_float64 |= x.tensor.scalar_type() == at::kDouble || y.tensor.scalar_type() == at::kDouble;
   });
-  GPUOPS_CHECK(kDot, !xs.empty(), "xs must have at least one tensor, which gives the result its ",
-               "dtype and device, but is empty");
+  GPUOPS_CHECK(kDot, !xs.empty(),
+               "xs must have at least one tensor, which gives the result its device, but is empty");
+  if (dtype) check_floating(kDot, "dtype", *dtype);
+  return {dtype.value_or(has_float64 ? at::kDouble : at::kFloat), dtype == at::kDouble};
 }
 
 void check_axpy(const Tensors& ys, const Tensors& xs, const at::Tensor& alpha) {
-  check_items(kAxpy, {"ys", ys}, {"xs", xs},
-              [](const Item& y, const Item& x) { check_shape(kAxpy, x, y); });
+  check_items(kAxpy, {"ys", ys}, {"xs", xs}, [](const Item& y, const Item& x) {
+    check_dtype(kAxpy, x, y);
+    check_shape(kAxpy, x, y);
+  });
   check_floating(kAxpy, "alpha", alpha.scalar_type());
   const auto count = static_cast<int64_t>(ys.size());
   GPUOPS_CHECK(kAxpy, alpha.dim() == 0 || (alpha.dim() == 1 && is_equal(alpha.sym_size(0), count)),
@@ -141,6 +147,7 @@ void check_axpy(const Tensors& ys, const Tensors& xs, const at::Tensor& alpha) {
 
 void check_mm(const Tensors& lhs, const Tensors& rhs) {
   check_items(kMm, {"lhs", lhs}, {"rhs", rhs}, [](const Item& left, const Item& right) {
+    check_dtype(kMm, right, left);
     for (const Item& factor : {left, right}) {
       GPUOPS_CHECK(kMm, factor.tensor.dim() == 2, factor, " must be 2-d, but has shape ",
                    factor.tensor.sym_sizes());

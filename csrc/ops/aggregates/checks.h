@@ -10,7 +10,7 @@ inline constexpr const char* kAxpy = "multi_axpy_";
 inline constexpr const char* kMm = "multi_mm";
 inline constexpr const char* kWord2vec = "word2vec_step_";
 
-void check_dot(const Tensors& xs, const Tensors& ys);
+DotDtypes check_dot(const Tensors& xs, const Tensors& ys, OptionalDtype dtype);
 void check_axpy(const Tensors& ys, const Tensors& xs, const at::Tensor& alpha);
 void check_mm(const Tensors& lhs, const Tensors& rhs);
 void check_word2vec(const Word2vecCall& call);

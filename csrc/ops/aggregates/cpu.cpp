@@ -36,11 +36,25 @@ at::Tensor multiply_in_runs(const at::Tensor& lhs, const at::Tensor& rhs, at::Sc
   return sum;
 }
 
+// ATen's dot is no tree, and the order of its sum follows the number of threads. Halving the
+// outermost dim gives a tree of blocks whose products stay in L2.
+at::Tensor dot_in_blocks(const at::Tensor& x, const at::Tensor& y, at::ScalarType dtype) {
+  constexpr int64_t kBlockElements = 1 << 18;
+  if (x.numel() <= kBlockElements) return ops::sum(x.to(dtype).mul(y.to(dtype)));
+  int64_t dim = 0;
+  while (x.size(dim) == 1) ++dim;
+  const int64_t half = x.size(dim) / 2;
+  return dot_in_blocks(x.slice(dim, 0, half), y.slice(dim, 0, half), dtype)
+      .add_(dot_in_blocks(x.slice(dim, half), y.slice(dim, half), dtype));
+}
+
 struct CpuBackend {
-  // ATen's dot is no tree, and the order of its sum follows the number of threads.
-  static at::Tensor dot(const Tensors& xs, const Tensors& ys) {
-    at::Tensor out = at::empty({static_cast<int64_t>(xs.size())}, xs[0].options());
-    for (int64_t i = 0; i < out.size(0); ++i) out[i].copy_(ops::sum(widened(xs[i]).mul(ys[i])));
+  static at::Tensor dot(const Tensors& xs, const Tensors& ys, DotDtypes dtypes) {
+    at::Tensor out =
+        at::empty({static_cast<int64_t>(xs.size())}, xs[0].options().dtype(dtypes.result));
+    for (int64_t i = 0; i < out.size(0); ++i) {
+      out[i].copy_(dot_in_blocks(xs[i], ys[i], at::toOpMathType(dtypes.of_item(xs[i], ys[i]))));
+    }
     return out;
   }
 

@@ -29,7 +29,15 @@ class ByDtype {
   std::array<Group, kDtypes.size()> groups_{};
 };
 
-// Stands in for a pair with too many dims. It must live until the launch.
+void for_each_dtype(ByDtype<Pairs>& groups, const auto& launch) {
+  for (const Dtype dtype : ByDtype<Pairs>::kDtypes) {
+    Pairs& pairs = groups[dtype];
+    pairs.dtype = dtype;
+    if (!pairs.flat.empty() || !pairs.strided.empty()) launch(pairs);
+  }
+}
+
+// Stands in for a pair with too many dims or two dtypes. It must live until the launch.
 struct PackedPair {
   at::Tensor x;
   at::Tensor y;
@@ -43,10 +51,10 @@ PackedPair add_packed(Pairs& pairs, const at::Tensor& x, const at::Tensor& y, si
 }
 
 // at::empty would go through the dispatcher and guard the device again, for each item.
-at::Tensor empty_result(at::IntArrayRef shape, const at::Tensor& source) {
+at::Tensor empty_result(at::IntArrayRef shape, at::ScalarType dtype) {
   return at::detail::empty_generic(shape, c10::cuda::CUDACachingAllocator::get(),
-                                   c10::DispatchKeySet(c10::DispatchKey::CUDA),
-                                   source.scalar_type(), std::nullopt);
+                                   c10::DispatchKeySet(c10::DispatchKey::CUDA), dtype,
+                                   std::nullopt);
 }
 
 Product product_of(const at::Tensor& lhs, const at::Tensor& rhs, const at::Tensor& out) {
@@ -83,21 +91,30 @@ void multiply_by_cublas(const at::Tensor& lhs, const at::Tensor& rhs, at::Tensor
 }
 
 struct CudaBackend {
-  static at::Tensor dot(const Tensors& xs, const Tensors& ys) {
+  static at::Tensor dot(const Tensors& xs, const Tensors& ys, DotDtypes dtypes) {
     const CudaCall cuda(xs[0]);
-    at::Tensor out = empty_result({static_cast<int64_t>(xs.size())}, xs[0]);
-    Pairs pairs{.dtype = dtype_of(out)};
-    pairs.flat.reserve(xs.size());
+    at::Tensor out = empty_result({static_cast<int64_t>(xs.size())}, dtypes.result);
+    ByDtype<Pairs> groups;
+    groups[dtype_of(xs[0])].flat.reserve(xs.size());
     std::vector<PackedPair> copies;
+    bool has_empty_item = false;
     for (size_t i = 0; i < xs.size(); ++i) {
-      if (ys[i].numel() == 0) continue;
-      if (!add_pair(pairs, xs[i], ys[i], const_cast<void*>(ys[i].const_data_ptr()), i)) {
+      const at::ScalarType dtype = dtypes.of_item(xs[i], ys[i]);
+      if (ys[i].numel() == 0) {
+        has_empty_item = true;
+      } else if (xs[i].scalar_type() != dtype || ys[i].scalar_type() != dtype) {
+        const at::Tensor x = xs[i].to(dtype);
+        copies.push_back(add_packed(groups[dtype_of(x)], x, ys[i].to(dtype), i));
+      } else if (Pairs& pairs = groups[dtype_of(xs[i])];
+                 !add_pair(pairs, xs[i], ys[i], const_cast<void*>(ys[i].const_data_ptr()), i)) {
         copies.push_back(add_packed(pairs, xs[i], ys[i], i));
       }
     }
-    if (pairs.flat.size() + pairs.strided.size() < xs.size()) out.zero_();
-    const at::DataPtr workspace = cuda.workspace(dot_workspace_bytes(pairs));
-    launch_dots(pairs, out.mutable_data_ptr(), workspace.get(), cuda.stream());
+    if (has_empty_item) out.zero_();
+    for_each_dtype(groups, [&](const Pairs& pairs) {
+      const at::DataPtr workspace = cuda.workspace(dot_workspace_bytes(pairs));
+      launch_dots(pairs, {out.mutable_data_ptr(), dtype_of(out)}, workspace.get(), cuda.stream());
+    });
     return out;
   }
 
@@ -115,11 +132,7 @@ struct CudaBackend {
     }
     const Scalars alphas{alpha.const_data_ptr(), dtype_of(alpha),
                          alpha.dim() == 0 ? 0 : alpha.stride(0)};
-    for (const Dtype dtype : ByDtype<Pairs>::kDtypes) {
-      Pairs& pairs = groups[dtype];
-      pairs.dtype = dtype;
-      if (!pairs.flat.empty() || !pairs.strided.empty()) launch_axpys(pairs, alphas, cuda.stream());
-    }
+    for_each_dtype(groups, [&](const Pairs& pairs) { launch_axpys(pairs, alphas, cuda.stream()); });
     for (const PackedPair& packed : copies) ys[packed.position].copy_(packed.y);
   }
 
@@ -130,7 +143,7 @@ struct CudaBackend {
     ByDtype<Products> groups;
     groups[dtype_of(lhs[0])].reserve(lhs.size());
     for (size_t i = 0; i < outs.size(); ++i) {
-      outs[i] = empty_result({lhs[i].sizes()[0], rhs[i].sizes()[1]}, lhs[i]);
+      outs[i] = empty_result({lhs[i].sizes()[0], rhs[i].sizes()[1]}, lhs[i].scalar_type());
       if (outs[i].numel() == 0) continue;
       const Product product = product_of(lhs[i], rhs[i], outs[i]);
       const Dtype dtype = dtype_of(outs[i]);

@@ -7,7 +7,8 @@
 namespace gpuops::aggregates {
 
 inline const auto& dot_op() {
-  static const auto op = find_operator<at::Tensor(ListArgument, ListArgument)>("gpuops::multi_dot");
+  static const auto op =
+      find_operator<at::Tensor(ListArgument, ListArgument, OptionalDtype)>("gpuops::multi_dot");
   return op;
 }
 

@@ -11,8 +11,8 @@ namespace gpuops::aggregates {
 namespace {
 
 struct MetaBackend {
-  static at::Tensor dot(const Tensors& xs, const Tensors& /*ys*/) {
-    return at::empty({static_cast<int64_t>(xs.size())}, xs[0].options());
+  static at::Tensor dot(const Tensors& xs, const Tensors& /*ys*/, DotDtypes dtypes) {
+    return at::empty({static_cast<int64_t>(xs.size())}, xs[0].options().dtype(dtypes.result));
   }
 
   static void axpy(const Tensors& /*ys*/, const Tensors& /*xs*/, const at::Tensor& /*alpha*/) {}
@@ -47,7 +47,7 @@ struct NoBackend {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(gpuops, m) {
-  define_operator(m, "multi_dot(Tensor[] xs, Tensor[] ys) -> Tensor");
+  define_operator(m, "multi_dot(Tensor[] xs, Tensor[] ys, *, ScalarType? dtype=None) -> Tensor");
   define_operator(m, "multi_axpy_(Tensor(a! -> *)[] ys, Tensor[] xs, Tensor alpha) -> ()");
   define_operator(m, "multi_mm(Tensor[] lhs, Tensor[] rhs) -> Tensor[]");
   define_operator(m,
@@ -60,17 +60,12 @@ TORCH_LIBRARY_IMPL(gpuops, Meta, m) { Operators<MetaBackend>::register_in(m); }
 
 TORCH_LIBRARY_IMPL(gpuops, CompositeExplicitAutograd, m) { Operators<NoBackend>::register_in(m); }
 
-// PyTorch's fallback for lazily negated tensors would take the loss for the table that was written.
-TORCH_LIBRARY_IMPL(gpuops, Negative, m) {
-  m.impl(kWord2vec, torch::CppFunction::makeFallthrough());
-}
-
 }  // namespace gpuops::aggregates
 
 namespace gpuops::ops {
 
-at::Tensor multi_dot(at::TensorList xs, at::TensorList ys) {
-  return aggregates::dot_op().call(xs, ys);
+at::Tensor multi_dot(at::TensorList xs, at::TensorList ys, std::optional<at::ScalarType> dtype) {
+  return aggregates::dot_op().call(xs, ys, dtype);
 }
 
 void multi_axpy_(at::TensorList ys, at::TensorList xs, const at::Tensor& alpha) {

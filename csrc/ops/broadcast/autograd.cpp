@@ -6,6 +6,7 @@
 #include "ops/broadcast/checks.h"
 #include "ops/broadcast/derivative.h"
 #include "ops/common/in_place.h"
+#include "ops/common/negation.h"
 
 namespace gpuops::broadcast {
 namespace {
@@ -37,18 +38,17 @@ void set_own_tangent(const at::Tensor& out, const at::Tensor& tangent) {
 }
 
 variable_list fused_formula(const Upstream& upstream, const at::Tensor& lhs, const at::Tensor& rhs,
-                            const at::Tensor& weight, const at::Tensor& result, int64_t op,
-                            int64_t reducer, const DimList& dims, bool keepdim) {
+                            const at::Tensor& weight, int64_t op, int64_t reducer,
+                            const DimList& dims, bool keepdim) {
   const auto with_reduced_dims = [&](at::Tensor tensor) {
     if (keepdim) return tensor;
     for (const int64_t dim : dims) tensor = tensor.unsqueeze(dim);
     return tensor;
   };
   const InputMask mask = {upstream.needs[kLhs], upstream.needs[kRhs], upstream.needs[kWeight]};
-  const at::Tensor saved = result.defined() ? with_reduced_dims(result.detach()) : result;
   return list_of(wanted_of(
       backward_op().call(with_reduced_dims(upstream.grads[0]), lhs, rhs, if_defined(weight),
-                         if_defined(saved), kOpNames[op], reducer_name(reducer), dims, mask),
+                         std::nullopt, kOpNames[op], reducer_name(reducer), dims, mask),
       mask));
 }
 
@@ -114,9 +114,7 @@ void differentiate(const Call& call, const Inputs& inputs, const at::Tensor& out
                                     rhs.scalar_type());
     return;
   }
-  const bool needs_result = call.share() == Share::kSoftmax && call.dtype == call.arithmetic();
-  record_backward<fused_formula>(name, list_of(inputs), {out}, lhs, rhs, weight,
-                                 needs_result ? out : at::Tensor(), code_of(call.op),
+  record_backward<fused_formula>(name, list_of(inputs), {out}, lhs, rhs, weight, code_of(call.op),
                                  code_of(call.reducer), reduced_dims(call), keepdim);
 }
 
@@ -179,7 +177,6 @@ void set_gradient_tangents(const Call& call, const at::Tensor& grad, const Input
   }
 }
 
-// `result` only saves work. Its dependence on the operands is counted with them.
 InputGradients backward_autograd(c10::DispatchKeySet keys, const at::Tensor& grad,
                                  const at::Tensor& lhs, const at::Tensor& rhs,
                                  const OptionalTensor& weight, const OptionalTensor& result,
@@ -211,6 +208,11 @@ TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
   m.impl("_broadcast_backward", backward_autograd);
   m.impl("broadcast_accumulate_", refuse_gradients());
   m.impl("broadcast_reduce_accumulate_", refuse_gradients());
+}
+
+TORCH_LIBRARY_IMPL(gpuops, Negative, m) {
+  m.impl("broadcast_accumulate_", resolve_negation());
+  m.impl("broadcast_reduce_accumulate_", resolve_negation());
 }
 
 TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) {

@@ -25,13 +25,13 @@ namespace gpuops::broadcast {
 struct ReduceOutputs {
   at::Tensor out;
   bool adds_to_out = false;
-  at::Tensor ties;  // if wanted, how many terms equal each result; strided as `out` is
+  at::Tensor total_shares;  // if wanted: see Reduction::total_shares
 };
 
 // How the results' gradient reaches the terms.
 struct Spread {
   at::Tensor grad;
-  at::Tensor result;  // unrounded; undefined for Share::kWhole
+  at::Tensor result;  // the extreme term, unrounded; undefined for Share::kWhole
   Backward backward;
 };
 
@@ -47,7 +47,7 @@ class Operators {
   }
 
  private:
-  static constexpr int64_t kMostTiesAtOnce = 1 << 22;  // 32 MB
+  static constexpr int64_t kMostTotalsAtOnce = 1 << 22;  // 32 MB
 
   static at::Tensor broadcast(const at::Tensor& lhs, const at::Tensor& rhs, std::string_view op) {
     const Inputs inputs = inputs_of(lhs, rhs);
@@ -109,7 +109,7 @@ class Operators {
       return zeros;
     }
     const Inputs operands = readable(call, inputs);
-    const Spread spread = spread_of(call, operands, cast(grad, call.arithmetic()), result);
+    const Spread spread = spread_of(call, operands, cast(grad, call.arithmetic()));
     InputGradients gradients = empty_gradients(call, inputs, mask);
     write_gradients(call, operands, spread, wanted_of(gradients, mask));
     return gradients;
@@ -127,43 +127,39 @@ class Operators {
     }
   }
 
-  static Spread spread_of(const Call& call, const Inputs& inputs, const at::Tensor& grad,
-                          const OptionalTensor& saved) {
+  static Spread spread_of(const Call& call, const Inputs& inputs, const at::Tensor& grad) {
     const auto empty_unrounded = [&] {
       return at::empty(grad.sizes(), call.options(call.arithmetic()));
     };
     Spread spread{.grad = grad, .backward = {.share = call.share()}};
     if (call.reducer == Reducer::kMean) {
       spread.backward.scale = 1.0 / static_cast<double>(call.terms_per_result().expect_int());
-    } else if (call.gives_extremes()) {
+    } else if (call.share() != Share::kWhole) {
       spread.grad = empty_unrounded();
       spread.result = empty_unrounded();
-      share_among_ties(call, Block(call.shape), inputs, grad, spread);
-    } else if (call.reducer == Reducer::kLogSumExp) {
-      // A result that was rounded to a half type would spoil the gradient.
-      const bool is_usable = saved && saved->defined() && saved->scalar_type() == call.arithmetic();
-      spread.result = is_usable ? *saved : empty_unrounded();
-      if (!is_usable) Backend::reduce(call, inputs, {spread.result});
+      divide_among_terms(call, Block(call.shape), inputs, grad, spread);
     }
     return spread;
   }
 
-  // The counts would outweigh a large result, so it is halved, outermost dim first.
-  static void share_among_ties(Call call, const Block& block, const Inputs& inputs,
-                               const at::Tensor& grad, const Spread& spread) {
+  // Finds the extreme terms, and divides `grad` by the sum of the terms' shares. Those sums would
+  // outweigh a large result, so it is halved, outermost dim first.
+  static void divide_among_terms(Call call, const Block& block, const Inputs& inputs,
+                                 const at::Tensor& grad, const Spread& spread) {
     const at::Tensor result = block.of(spread.result);
-    if (result.numel() > kMostTiesAtOnce) {
+    if (result.numel() > kMostTotalsAtOnce) {
       int64_t dim = 0;
       while (result.size(dim) == 1) ++dim;
       const auto [first, second] = block.split(dim, result.size(dim) / 2);
-      share_among_ties(call, first, inputs, grad, spread);
-      share_among_ties(call, second, inputs, grad, spread);
+      divide_among_terms(call, first, inputs, grad, spread);
+      divide_among_terms(call, second, inputs, grad, spread);
       return;
     }
     call.shape = block.sizes();
-    const at::Tensor ties = at::empty(result.sizes(), call.options(at::kLong));
-    Backend::reduce(call, block.of(inputs), {.out = result, .ties = ties});
-    at::Tensor shares = block.of(spread.grad).copy_(ties);
+    const at::Tensor totals = at::empty(
+        result.sizes(), call.options(call.gives_extremes() ? at::kLong : call.arithmetic()));
+    Backend::reduce(call, block.of(inputs), {.out = result, .total_shares = totals});
+    at::Tensor shares = block.of(spread.grad).copy_(totals);
     at::div_out(shares, block.of(grad), shares);
   }
 

@@ -121,6 +121,11 @@ struct Call {
     return reducer == Reducer::kLogSumExp ? Share::kSoftmax : Share::kWhole;
   }
 
+  // Finds the term from which the shares are measured.
+  [[nodiscard]] Reducer extreme() const {
+    return reducer == Reducer::kMin ? Reducer::kMin : Reducer::kMax;
+  }
+
   [[nodiscard]] Shape result_shape(bool keepdim) const {
     return reduce::Reduction{.axes = axes, .keepdim = keepdim}.result_shape<c10::SymInt>(shape);
   }

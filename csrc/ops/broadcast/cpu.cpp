@@ -59,16 +59,21 @@ struct CpuBackend {
     const Blocks blocks(call.shape, kBlockElements);
     const auto terms = [&](const Block& block) { return terms_in(block, call, inputs).values(); };
     const bool is_mean = call.reducer == Reducer::kMean;
+    const bool wants_totals = outputs.total_shares.defined();
+    const Reducer of_values = is_mean ? Reducer::kSum : *call.reducer;
+    const Reducer reducer = wants_totals ? call.extreme() : of_values;
     blocks.for_each_slab(call.axes, [&](const Block& slab) {
       const at::Tensor out = slab.of(outputs.out);
       if (call.gives_indices()) return write(out, find_indices(call, inputs, blocks, slab));
-      const at::Tensor result =
-          blocks.reduce_slab(slab, call.axes, is_mean ? Reducer::kSum : *call.reducer, terms);
+      const at::Tensor result = blocks.reduce_slab(slab, call.axes, reducer, terms);
       write(out, is_mean ? result / call.terms_per_result().expect_int() : result,
             outputs.adds_to_out);
-      if (!outputs.ties.defined()) return;
-      const auto ties = [&](const Block& block) { return terms(block) == result; };
-      write(slab.of(outputs.ties), blocks.reduce_slab(slab, call.axes, Reducer::kSum, ties));
+      if (!wants_totals) return;
+      const auto shares = [&](const Block& block) {
+        return terms_in(block, call, inputs).shares(call.share(), result);
+      };
+      write(slab.of(outputs.total_shares),
+            blocks.reduce_slab(slab, call.axes, Reducer::kSum, shares));
     });
   }
 
@@ -81,8 +86,10 @@ struct CpuBackend {
       const auto parts = [&](const Block& block) {
         const Terms terms = terms_in(block, call, inputs);
         const at::Tensor grad = block.of(spread.grad).to(call.arithmetic());
-        return terms.times_slope(slot, terms.times_share(share, block.of(spread.result),
-                                                         scale == 1 ? grad : grad * scale));
+        if (share == Share::kWhole)
+          return terms.times_slope(slot, scale == 1 ? grad : grad * scale);
+        const at::Tensor of_terms = grad * terms.shares(share, block.of(spread.result));
+        return at::where(of_terms == 0, 0, terms.times_slope(slot, of_terms));
       };
       const DimSet axes = repeated_axes(gradients[slot].sym_sizes(), call.shape);
       blocks.for_each_slab(axes, [&](const Block& slab) {

@@ -45,13 +45,14 @@ struct CudaBackend {
   }
 
   static void reduce(const Call& call, const Inputs& inputs, const ReduceOutputs& outputs) {
-    const auto& [out, adds_to_out, ties] = outputs;
+    const auto& [out, adds_to_out, totals] = outputs;
     const CudaCall cuda(out);
     Problem problem = problem_of(call, inputs);
     place(problem, kOut, out);
-    const Reduction reduction{.reducer = *call.reducer,
-                              .adds_to_out = adds_to_out,
-                              .ties = ties.defined() ? ties.mutable_data_ptr<int64_t>() : nullptr};
+    const Reduction reduction{
+        .reducer = *call.reducer,
+        .adds_to_out = adds_to_out,
+        .total_shares = totals.defined() ? totals.mutable_data_ptr() : nullptr};
     const ReducePlan plan = plan_reduce(problem, reduction, cuda.limits());
     const at::DataPtr workspace = workspace_for(plan, cuda);
     launch_reduce(plan, workspace.get(), cuda.stream());

@@ -29,7 +29,7 @@ class Derivative {
                                           widens_exactly(input.scalar_type(), dtype);
                                       return widened(is_exact ? input : input.to(dtype));
                                     })),
-        result_(find_result()),
+        extreme_(find_extreme()),
         total_share_(find_total_share()) {}
 
   // The result's tangent.
@@ -88,9 +88,12 @@ class Derivative {
     return blocks_.reduce_whole(axes, Reducer::kSum, terms_of);
   }
 
+  // A term that has no share passes nothing on, though its factor may be infinite.
   [[nodiscard]] at::Tensor times_share(const Terms& terms, const Block& block,
                                        const at::Tensor& factor) const {
-    return terms.times_share(call_.share(), block.of(result_), factor);
+    if (call_.share() == Share::kWhole || !factor.defined()) return factor;
+    const at::Tensor shares = terms.shares(call_.share(), block.of(extreme_));
+    return shares * at::where(shares == 0, 0, factor);
   }
 
   [[nodiscard]] at::Tensor per_share(const at::Tensor& total) const {
@@ -99,31 +102,28 @@ class Derivative {
     return total_share_.defined() ? total / total_share_ : total;
   }
 
-  [[nodiscard]] at::Tensor find_result() const {
+  // From the very terms that it will be compared with.
+  [[nodiscard]] at::Tensor find_extreme() const {
     if (call_.share() == Share::kWhole) return {};
-    if (call_.share() == Share::kSoftmax) {
-      return broadcast_reduce_op().call(inputs_[kLhs], inputs_[kRhs], name_of(call_.op),
-                                        name_of(call_.reducer), listed(call_.axes),
-                                        /*keepdim=*/true, if_defined(inputs_[kWeight]));
+    if (TORCH_GUARD_OR_FALSE(call_.terms_per_result().sym_eq(0))) {
+      return at::ones({}, call_.options(call_.arithmetic()));  // nothing is compared with it
     }
-    // From the very terms that it will be compared with.
-    return blocks_.reduce_whole(call_.axes, *call_.reducer, [&](const Block& block) {
+    return blocks_.reduce_whole(call_.axes, call_.extreme(), [&](const Block& block) {
       return terms_in(block).values().detach();
     });
   }
 
-  // The number of ties, or the sum of a softmax, which for large terms is not quite 1.
   [[nodiscard]] at::Tensor find_total_share() const {
     if (call_.share() == Share::kWhole) return {};
-    const at::Tensor one = at::ones({}, call_.options(call_.arithmetic()));
-    return sum(call_.axes,
-               [&](const Block& block) { return times_share(terms_in(block), block, one); });
+    return sum(call_.axes, [&](const Block& block) {
+      return terms_in(block).shares(call_.share(), block.of(extreme_)).to(call_.arithmetic());
+    });
   }
 
   Call call_;
   Blocks blocks_;
   Inputs inputs_;
-  at::Tensor result_;
+  at::Tensor extreme_;
   at::Tensor total_share_;
 };
 

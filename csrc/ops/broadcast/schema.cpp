@@ -50,6 +50,7 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
   define_operator(m,
                   "broadcast_reduce_accumulate_(Tensor(a!) out, Tensor lhs, Tensor rhs, str op, "
                   "str reduce, *, Tensor? weight=None) -> ()");
+  // `result` is not read. Saved graphs of a backward pass it.
   define_operator(m,
                   "_broadcast_backward(Tensor grad, Tensor lhs, Tensor rhs, Tensor? weight, "
                   "Tensor? result, str op, str reduce, int[] dim, bool[3] output_mask) -> "

@@ -6,6 +6,7 @@
 #include <ATen/ops/where.h>
 
 #include "ops/broadcast/call.h"
+#include "ops/reduce/softmax_shares.h"
 
 namespace gpuops::broadcast {
 
@@ -25,11 +26,10 @@ class Terms {
 
   [[nodiscard]] at::Tensor values() const { return weighted(op_values()); }
 
-  // `factor` times the part of its result's gradient that each term gets.
-  [[nodiscard]] at::Tensor times_share(Share share, const at::Tensor& result,
-                                       const at::Tensor& factor) const {
-    if (share == Share::kWhole || !factor.defined()) return factor;
-    return factor * (share == Share::kIfEqual ? values() == result : (values() - result).exp());
+  // In which proportions the terms share their result's gradient.
+  [[nodiscard]] at::Tensor shares(Share share, const at::Tensor& extreme) const {
+    return share == Share::kIfEqual ? values() == extreme
+                                    : reduce::softmax_shares(values(), extreme);
   }
 
   // `factor` times the derivative by one operand.

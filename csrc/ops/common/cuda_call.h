@@ -7,7 +7,6 @@
 #include <c10/cuda/CUDAStream.h>
 
 #include "kernels/common/device_limits.h"
-#include "kernels/common/running_code.h"
 
 namespace gpuops {
 
@@ -22,8 +21,7 @@ class CudaCall {
   [[nodiscard]] DeviceLimits limits() const {
     const cudaDeviceProp& device = *at::cuda::getDeviceProperties(index_);
     return {.sm_count = device.multiProcessorCount,
-            .shared_bytes_per_block = static_cast<int>(device.sharedMemPerBlockOptin),
-            .has_clusters = runs_hopper_code()};
+            .shared_bytes_per_block = static_cast<int>(device.sharedMemPerBlockOptin)};
   }
 
   // It may be freed while kernels still use it: the allocator reuses it in stream order.

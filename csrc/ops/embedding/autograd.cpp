@@ -7,6 +7,7 @@
 #include <torch/library.h>
 
 #include "ops/common/in_place.h"
+#include "ops/common/negation.h"
 #include "ops/embedding/bag_autograd.h"
 #include "ops/embedding/checks.h"
 #include "ops/embedding/operators.h"
@@ -17,11 +18,27 @@
 namespace gpuops::embedding {
 namespace {
 
+// PyTorch differentiates a lookup's gradient, in reverse, as if it had not been divided by the
+// counts. So the history comes from an undivided gradient whose value is zero.
+at::Tensor scaled_gradient_with_history(const Selection& selection, const at::Tensor& grad,
+                                        at::ScalarType dtype) {
+  const auto [value, constant] = [&] {
+    const at::NoGradGuard no_history;
+    return std::pair(selection.scatter(grad, dtype), grad.clone());
+  }();
+  Selection undivided = selection;
+  undivided.scale_grad_by_freq = false;
+  return value + undivided.scatter((grad - constant).nan_to_num(), dtype);
+}
+
 variable_list embedding_formula(const Upstream& upstream, const at::Tensor& indices,
                                 const c10::SymInt& num_rows, const OptionalId& padding_idx,
                                 bool scale_grad_by_freq, const OptionalId& row_offset, bool sparse,
                                 at::ScalarType dtype) {
   const Selection selection{indices, num_rows, padding_idx, scale_grad_by_freq, row_offset};
+  if (scale_grad_by_freq && !sparse && c10::GradMode::is_enabled()) {
+    return {scaled_gradient_with_history(selection, upstream.grads[0], dtype)};
+  }
   return {table_gradient(upstream, selection, sparse, dtype)};
 }
 
@@ -45,7 +62,7 @@ at::Tensor embedding_autograd(c10::DispatchKeySet keys, const at::Tensor& weight
   }
   if (const at::Tensor& tangent = tangent_of(weight); tangent.defined()) {
     const Selection selection{indices, num_rows, padding_idx, scale_grad_by_freq, row_offset};
-    set_tangent(out, selection.gather(tangent));
+    set_tangent(out, selection.look_up(tangent));
   }
   return out;
 }
@@ -83,6 +100,11 @@ TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
   }
 }
 
+TORCH_LIBRARY_IMPL(gpuops, Negative, m) {
+  for (const char* op : {kAccumulate, kAccumulateSorted, kBagAccumulate})
+    m.impl(op, resolve_negation());
+}
+
 TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) {
   for (const char* op : {kAccumulate, kAccumulateSorted, kBagAccumulate})
     m.impl(op, bump_versions());
@@ -90,6 +112,8 @@ TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) {
 
 TORCH_LIBRARY_IMPL(gpuops, CompositeImplicitAutograd, m) {
   m.impl("_accumulate_into", TableNode::mark);
+  m.impl("_is_accumulating", TableNode::is_accumulating);
+  m.impl("_set_gradient_dtype", TableNode::set_gradient_dtype);
 }
 
 // vmap's fallback refuses an operator that returns no tensor.

@@ -67,9 +67,9 @@ inline void set_product_tangent(const at::Tensor& out, const at::Tensor& first,
 
 inline variable_list bag_formula(const Upstream& upstream, const Pooling& pooling,
                                  const at::Tensor& table, const at::Tensor& weights, bool sparse,
-                                 at::ScalarType dtype) {
+                                 at::ScalarType dtype, at::ScalarType weights_dtype) {
   variable_list grads(2);
-  if (upstream.needs[1]) grads[1] = pooling.dots(upstream.grads[0], table);
+  if (upstream.needs[1]) grads[1] = pooling.dots(upstream.grads[0], table, weights_dtype);
   if (upstream.needs[0]) {
     grads[0] = table_gradient(upstream, pooling.with_weights(if_defined(weights)), sparse, dtype);
   }
@@ -77,11 +77,12 @@ inline variable_list bag_formula(const Upstream& upstream, const Pooling& poolin
 }
 
 inline variable_list bag_backward_formula(const Upstream& upstream, const Pooling& pooling,
-                                          const at::Tensor& grad, const at::Tensor& weights) {
+                                          const at::Tensor& grad, const at::Tensor& weights,
+                                          at::ScalarType weights_dtype) {
   const at::Tensor table = pooling.scaled(upstream.grads[0]);
   variable_list grads(2);
   if (upstream.needs[0]) grads[0] = pooling.with_weights(if_defined(weights)).pool(table);
-  if (upstream.needs[1]) grads[1] = pooling.dots(grad, table);
+  if (upstream.needs[1]) grads[1] = pooling.dots(grad, table, weights_dtype);
   return grads;
 }
 
@@ -100,11 +101,12 @@ inline void differentiate_bag(const at::Tensor& out, const at::Tensor& weight, c
   const at::Tensor weights = or_undefined(bags.per_sample_weights);
   record_product<bag_formula, TableNode>(
       "GpuopsEmbeddingBagBackward", out, pooling, weight, weights, sparse,
-      needs_backward(weight) ? gradient_dtype_of(weight) : weight.scalar_type());
+      needs_backward(weight) ? gradient_dtype_of(weight) : weight.scalar_type(),
+      (weights.defined() ? weights : weight).scalar_type());
   set_product_tangent(
       out, weight, weights,
       [&](const at::Tensor& tangent, const at::Tensor& other) {
-        return pooling.with_weights(if_defined(other)).pool(pooling.scaled(tangent));
+        return pooling.with_weights(if_defined(other)).pool(tangent);
       },
       [&](const at::Tensor& tangent, const at::Tensor& other) {
         return pooling.with_weights(tangent).pool(other);
@@ -163,7 +165,7 @@ inline at::Tensor bag_backward_autograd(c10::DispatchKeySet keys, const at::Tens
   const Pooling pooling{bags, num_rows};
   const at::Tensor weights = or_undefined(per_sample_weights);
   record_product<bag_backward_formula>("GpuopsEmbeddingBagBackwardBackward", out, pooling, grad,
-                                       weights);
+                                       weights, (weights.defined() ? weights : grad).scalar_type());
   const auto scatter = [&](const at::Tensor& rows, const at::Tensor& shares) {
     return pooling.with_weights(if_defined(shares)).scatter(rows, out.scalar_type());
   };
@@ -176,19 +178,19 @@ inline at::Tensor bag_backward_autograd(c10::DispatchKeySet keys, const at::Tens
 inline at::Tensor bag_dots_autograd(c10::DispatchKeySet keys, const at::Tensor& grad,
                                     const at::Tensor& weight, const at::Tensor& indices,
                                     const OptionalTensor& offsets, bool include_last_offset,
-                                    OptionalId padding_idx) {
+                                    OptionalId padding_idx, bool unrounded) {
   at::Tensor out = below_autograd(bag_dots_op(), keys, grad, weight, indices, offsets,
-                                  include_last_offset, padding_idx);
+                                  include_last_offset, padding_idx, unrounded);
   const BagCall bags{indices, offsets, "sum", std::nullopt, include_last_offset, padding_idx};
   const Pooling pooling{bags, weight.sym_size(0)};
   record_product<bag_dots_formula>("GpuopsEmbeddingBagDotsBackward", out, pooling, grad, weight);
   set_product_tangent(
       out, grad, weight,
       [&](const at::Tensor& tangent, const at::Tensor& other) {
-        return pooling.dots(tangent, other);
+        return pooling.dots(tangent, other, out.scalar_type());
       },
       [&](const at::Tensor& tangent, const at::Tensor& other) {
-        return pooling.dots(other, tangent);
+        return pooling.dots(other, tangent, out.scalar_type());
       });
   return out;
 }

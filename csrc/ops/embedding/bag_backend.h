@@ -1,6 +1,7 @@
 // The bag operators' arguments and checks, written once over the four functions of a BagWork.
 #pragma once
 
+#include <ATen/OpMathType.h>
 #include <torch/library.h>
 
 #include <tuple>
@@ -83,10 +84,11 @@ class BagOperators {
 
   static at::Tensor dots(const at::Tensor& grad, const at::Tensor& weight,
                          const at::Tensor& indices, const OptionalTensor& offsets,
-                         bool include_last_offset, OptionalId padding_idx) {
+                         bool include_last_offset, OptionalId padding_idx, bool unrounded) {
     const BagCall bags{indices, offsets, "sum", std::nullopt, include_last_offset, padding_idx};
     check_bag_dots(grad, weight, bags);
-    return Work::dots(grad, weight, bags);
+    const at::ScalarType dtype = weight.scalar_type();
+    return Work::dots(grad, weight, bags, unrounded ? at::toOpMathType(dtype) : dtype);
   }
 };
 

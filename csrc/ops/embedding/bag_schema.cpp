@@ -32,9 +32,9 @@ struct MetaBagWork {
 
   static void accumulate(const auto&... /*arguments*/) {}
 
-  static at::Tensor dots(const at::Tensor& /*grad*/, const at::Tensor& weight,
-                         const BagCall& bags) {
-    return at::empty_symint(bags.indices.sym_sizes(), weight.options());
+  static at::Tensor dots(const at::Tensor& /*grad*/, const at::Tensor& weight, const BagCall& bags,
+                         at::ScalarType dtype) {
+    return at::empty_symint(bags.indices.sym_sizes(), weight.options().dtype(dtype));
   }
 };
 
@@ -65,11 +65,11 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
       "Tensor? offsets=None, str pooling='mean', *, Tensor? per_sample_weights=None, "
       "bool include_last_offset=False, SymInt? padding_idx=None, bool scale_grad_by_freq=False, "
       "float alpha=1.0, Tensor? scale=None, Tensor? max_positions=None) -> ()");
-  // The gradient of per_sample_weights.
+  // The gradient of per_sample_weights. With `unrounded`, half types give float32.
   define_operator(
       m,
       "_embedding_bag_dots(Tensor grad, Tensor weight, Tensor indices, Tensor? offsets, "
-      "bool include_last_offset, SymInt? padding_idx) -> Tensor");
+      "bool include_last_offset, SymInt? padding_idx, bool unrounded=False) -> Tensor");
 }
 
 // There is no autocast kernel, since PyTorch's embedding_bag has none.

@@ -31,6 +31,7 @@ class BagViews {
     }
     if (const OptionalTensor& weights = call_.per_sample_weights) {
       bags_.weights = weights->const_data_ptr();
+      bags_.has_float32_weights = weights->scalar_type() == at::kFloat;
       bags_.weights_layout = Walkable(*weights, weights->dim()).layout;
     }
     if (OptionalTensor& positions = call_.max_positions) {
@@ -108,14 +109,16 @@ struct BagWork {
         views.sharing_out(grad, update, table_view(table, table.mutable_data_ptr())));
   }
 
-  static at::Tensor dots(const at::Tensor& grad, const at::Tensor& weight, const BagCall& bags) {
+  static at::Tensor dots(const at::Tensor& grad, const at::Tensor& weight, const BagCall& bags,
+                         at::ScalarType dtype) {
     const BagViews views(bags, weight.size(0));
-    at::Tensor out = at::empty(bags.indices.sizes(), weight.options());
+    at::Tensor out = at::empty(bags.indices.sizes(), weight.options().dtype(dtype));
     Backend::dots(out, {.table = read_only_view(weight),
                         .grad = grad_view({grad, 1}),
                         .ids = views.ids(),
                         .bags = views.bags(),
-                        .out = out.mutable_data_ptr()});
+                        .out = out.mutable_data_ptr(),
+                        .out_dtype = dtype_of(out)});
     return out;
   }
 };

@@ -126,7 +126,11 @@ void check_bags(const char* op, const BagCall& bags, Argument rows, const c10::S
     GPUOPS_CHECK(op, bags.mode == "sum", "per_sample_weights needs ", mode, " 'sum', but ", mode,
                  " is '", bags.mode, "'");
     const Argument weights{"per_sample_weights", *bags.per_sample_weights};
-    check_same_dtype(op, weights, rows);
+    GPUOPS_CHECK(op, takes_dtype(weights.tensor, rows.tensor),
+                 "per_sample_weights must have the dtype of ", rows.name, ", ",
+                 dtype_name(rows.tensor.scalar_type()), ", but is ",
+                 dtype_name(weights.tensor.scalar_type()),
+                 ". Only float16 and bfloat16 also take float32 weights.");
     check_same_device(op, weights, rows);
     check_same_shape(op, weights, {"indices", bags.indices});
   }

@@ -44,6 +44,9 @@ struct Addends {
   Addends(const char* op, AccumulateArgs args) {
     if (args.bags != nullptr) {
       const BagBounds bounds = checked_bounds(op, *args.bags, args.ids.count);
+      if (args.bags->max_positions != nullptr) {
+        check_max_positions(op, *args.bags, bounds, args.table.width);
+      }
       members = list_members(bounds, args.ids);
       args.ids.count = bounds.back();
     }

@@ -43,6 +43,21 @@ void parallel_over_bags(const BagBounds& bounds, int64_t width, const Visit& vis
                    [&](int64_t begin, int64_t end) { visit(bag_at(begin), bag_at(end)); });
 }
 
+inline void check_max_positions(const char* op, const Bags& bags, const BagBounds& bounds,
+                                int64_t width) {
+  parallel_over_bags(bounds, width, [&](int64_t first, int64_t end) {
+    for (int64_t at = first * width, bag = first; bag < end; ++bag) {
+      for (int64_t column = 0; column < width; ++column, ++at) {
+        const int64_t position = bags.max_positions[at];
+        TORCH_CHECK_INDEX(position == -1 || (bounds[bag] <= position && position < bounds[bag + 1]),
+                          "gpuops::", op, ": max_positions has ", position, " at [", bag, ", ",
+                          column, "], but must be -1 or a position of that bag, in [", bounds[bag],
+                          ", ", bounds[bag + 1], ")");
+      }
+    }
+  });
+}
+
 struct BagMembers {
   std::vector<uint32_t> bags;   // of each position
   std::vector<uint32_t> sizes;  // of each bag, without its padding
@@ -66,8 +81,9 @@ inline BagMembers list_members(const BagBounds& bounds, const Ids& ids) {
 template <typename T, typename Acc>
 Acc weight_at(const Bags& bags, uint32_t position) {
   if (bags.weights == nullptr) return 1;
-  return static_cast<Acc>(
-      static_cast<const T*>(bags.weights)[bags.weights_layout.offset_of(position)]);
+  const int64_t offset = bags.weights_layout.offset_of(position);
+  if (bags.has_float32_weights) return static_cast<const float*>(bags.weights)[offset];
+  return static_cast<Acc>(static_cast<const T*>(bags.weights)[offset]);
 }
 
 }  // namespace gpuops::embedding

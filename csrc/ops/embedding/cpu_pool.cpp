@@ -141,17 +141,17 @@ Acc dot(const T* a, int64_t a_stride, const T* b, int64_t b_stride, int64_t size
   return std::accumulate(lanes.begin(), lanes.end(), Acc{0});
 }
 
-template <typename T>
+template <typename T, typename Out>
 void write_dots(const char* op, const BagDotsArgs& args) {
   const BagBounds bounds = checked_bounds(op, args.bags, args.ids.count);
   const MemberRows<T> rows(op, args.table, args.ids, bounds.back());
-  T* out = static_cast<T*>(args.out);
-  std::fill_n(out, args.ids.count, T{});
+  Out* out = static_cast<Out*>(args.out);
+  std::fill_n(out, args.ids.count, Out{});
   parallel_over_bags(bounds, args.table.width, [&](int64_t first, int64_t end) {
     for (int64_t bag = first; bag < end; ++bag) {
       const T* grad = static_cast<const T*>(args.grad.data) + args.grad.rows.offset_of(bag);
       rows.for_each(bounds[bag], bounds[bag + 1], [&](uint32_t position, const T* row) {
-        out[position] = static_cast<T>(
+        out[position] = static_cast<Out>(
             dot(row, args.table.column_stride, grad, args.grad.column_stride, args.table.width));
       });
     }
@@ -165,7 +165,10 @@ void pool_on_cpu(const char* op, const PoolArgs& args) {
 }
 
 void bag_dots_on_cpu(const char* op, const BagDotsArgs& args) {
-  dispatch_floating(args.table.dtype, [&]<typename T>() { write_dots<T>(op, args); });
+  dispatch_floating(args.table.dtype, [&]<typename T>() {
+    if (args.out_dtype == args.table.dtype) return write_dots<T, T>(op, args);
+    write_dots<T, at::opmath_type<T>>(op, args);
+  });
 }
 
 }  // namespace gpuops::embedding

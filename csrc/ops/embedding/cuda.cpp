@@ -20,7 +20,7 @@ struct CudaBackend {
 
   static void accumulate(const char* /*op*/, const at::Tensor& table, const AccumulateArgs& args) {
     const CudaCall call(table);
-    const AccumulatePlan plan = plan_accumulate(problem_of(args), call.limits());
+    const AccumulatePlan plan = plan_accumulate(problem_of(args), call.limits(), kCubScratch);
     const at::DataPtr workspace = call.workspace(plan.workspace_bytes);
     launch_accumulate(plan, args, workspace.get(), call.stream());
   }
@@ -28,7 +28,7 @@ struct CudaBackend {
   static SparseRows sum_hit_rows(const char* /*op*/, const at::Tensor& grad, AccumulateArgs args) {
     if (args.ids.count == 0 || args.table.width == 0) return allocate_hit_rows(0, grad, args);
     const CudaCall call(grad);
-    const AccumulatePlan plan = plan_accumulate(problem_of(args), call.limits());
+    const AccumulatePlan plan = plan_accumulate(problem_of(args), call.limits(), kCubScratch);
     const at::DataPtr workspace = call.workspace(plan.workspace_bytes);
     const SortedRows sorted = launch_count_rows(plan, args, workspace.get(), call.stream());
     uint32_t count = 0;

@@ -49,7 +49,7 @@ inline const auto& bag_sparse_backward_op() {
 
 inline const auto& bag_dots_op() {
   using Signature = at::Tensor(const at::Tensor&, const at::Tensor&, const at::Tensor&,
-                               const OptionalTensor&, bool, OptionalId);
+                               const OptionalTensor&, bool, OptionalId, bool);
   static const auto op = find_operator<Signature>("gpuops::_embedding_bag_dots");
   return op;
 }

@@ -26,15 +26,21 @@ struct Pooling {
 
   [[nodiscard]] at::Tensor pool(const at::Tensor& table) const {
     if (bags.is_max()) return winners_in(table);
-    const at::ScalarType dtype = common_dtype(table, bags.per_sample_weights.value_or(table));
-    return bag_op().call(table.to(dtype), bags.indices, bags.offsets, bags.mode, weights_as(dtype),
+    const at::Tensor weights = bags.per_sample_weights.value_or(table);
+    const at::ScalarType dtype =
+        is_wide_beside(weights, table) ? table.scalar_type() : common_dtype(table, weights);
+    const at::Tensor rows = table.to(dtype);
+    return bag_op().call(rows, bags.indices, bags.offsets, bags.mode, weights_for(rows),
                          bags.include_last_offset, bags.padding_idx, false, false);
   }
 
-  [[nodiscard]] at::Tensor dots(const at::Tensor& grad, const at::Tensor& table) const {
+  // The result is at least as precise as `wanted`, where the factors allow that.
+  [[nodiscard]] at::Tensor dots(const at::Tensor& grad, const at::Tensor& table,
+                                at::ScalarType wanted) const {
     const at::ScalarType dtype = common_dtype(grad, table);
     return bag_dots_op().call(grad.to(dtype), table.to(dtype), bags.indices, bags.offsets,
-                              bags.include_last_offset, bags.padding_idx);
+                              bags.include_last_offset, bags.padding_idx,
+                              /*unrounded=*/wanted != dtype);
   }
 
   // Only scatter obeys scale_grad_by_freq. Its transposes are `pool` and `dots` of a scaled table.
@@ -95,16 +101,16 @@ struct Pooling {
     return c10::promoteTypes(a.scalar_type(), b.scalar_type());
   }
 
-  [[nodiscard]] OptionalTensor weights_as(at::ScalarType dtype) const {
-    if (!bags.per_sample_weights) return std::nullopt;
-    return bags.per_sample_weights->to(dtype);
+  [[nodiscard]] OptionalTensor weights_for(const at::Tensor& rows) const {
+    const OptionalTensor& weights = bags.per_sample_weights;
+    return !weights || is_wide_beside(*weights, rows) ? weights : weights->to(rows.scalar_type());
   }
 
   [[nodiscard]] at::Tensor scatter_with(const auto& op, const at::Tensor& grad,
                                         at::ScalarType dtype) const {
-    return op.call(grad, bags.indices, bags.offsets, num_rows, bags.mode,
-                   weights_as(grad.scalar_type()), bags.include_last_offset, bags.padding_idx,
-                   bags.scale_grad_by_freq, dtype, bags.max_positions);
+    return op.call(grad, bags.indices, bags.offsets, num_rows, bags.mode, weights_for(grad),
+                   bags.include_last_offset, bags.padding_idx, bags.scale_grad_by_freq, dtype,
+                   bags.max_positions);
   }
 
   // Gathering from the ids' rows, and not from the table, keeps the next derivative deterministic.

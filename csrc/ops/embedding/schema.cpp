@@ -63,8 +63,10 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
       m,
       "embedding_accumulate_sorted_(Tensor(a!) table, Tensor grad, Tensor sorted_indices, "
       "Tensor? positions=None, *, float alpha=1.0, Tensor? scale=None) -> ()");
-  // Eager only. It marks the autograd node of `output`: see table_node.h.
+  // These work on autograd's nodes, and appear in no graph: see table_node.h.
   m.def("_accumulate_into(Tensor output, Tensor? main_grad) -> bool");
+  m.def("_is_accumulating(Tensor weight) -> bool");
+  m.def("_set_gradient_dtype(Tensor weight, ScalarType dtype) -> ()");
 }
 
 TORCH_LIBRARY_IMPL(gpuops, Meta, m) {

@@ -17,9 +17,11 @@
 
 namespace gpuops::embedding {
 
-// A leaf may ask for its gradient in a wider type than its own, and then gets the sum unrounded.
+// A table may ask for its gradient in a wider type than its own, and then gets the sum unrounded.
 inline at::ScalarType gradient_dtype_of(const at::Tensor& weight) {
-  const auto wanted = weight.is_leaf() ? weight.grad_dtype() : std::nullopt;
+  const auto wanted = weight.is_leaf()
+                          ? weight.grad_dtype()
+                          : weight.grad_fn()->input_metadata(weight.output_nr()).grad_dtype();
   return wanted && is_supported_float(*wanted) ? *wanted : weight.scalar_type();
 }
 
@@ -88,6 +90,11 @@ at::Tensor table_gradient(const Upstream& upstream, const Map& map, bool sparse,
 
   // Post-accumulate hooks fire only for a defined gradient, and Megatron-LM's expects a .grad.
   if (!node->main_grad() && !node->leaf()->tensor_post_acc_grad_hooks()) return {};
+  // Anomaly detection cannot read a sparse tensor.
+  if (torch::autograd::AnomalyMode::is_enabled()) {
+    return grad.new_zeros({}, grad.options().dtype(dtype))
+        .expand_symint({map.num_rows, grad.sym_size(-1)});
+  }
   return SparseRows(0, grad.size(-1), grad.options())
       .as_coalesced(map.num_rows.expect_int(), dtype);
 }

@@ -12,7 +12,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "ops/common/checks.h"
 #include "ops/embedding/types.h"
 
 namespace gpuops::embedding {
@@ -26,11 +25,23 @@ class TableNode : public torch::autograd::TraceableFunction {
   static bool mark(const at::Tensor& output, const OptionalTensor& main_grad) {
     auto* node = dynamic_cast<TableNode*>(output.grad_fn().get());
     if (node == nullptr) return false;
-    if (main_grad) node->check_main_grad(*main_grad, output.scalar_type());
     const std::lock_guard lock(node->mutex_);
     node->is_marked_ = true;
     node->main_grad_ = main_grad;
     return true;
+  }
+
+  // The operator _is_accumulating: whether the running backward will add to this leaf's .grad.
+  static bool is_accumulating(const at::Tensor& weight) {
+    const auto node = torch::autograd::impl::try_get_grad_accumulator(weight);
+    auto* leaf = dynamic_cast<Leaf*>(node.get());
+    return leaf != nullptr && will_accumulate(*leaf);
+  }
+
+  // The operator _set_gradient_dtype: what grad_dtype does for a leaf, for any other table.
+  static void set_gradient_dtype(const at::Tensor& weight, at::ScalarType dtype) {
+    TORCH_INTERNAL_ASSERT(!weight.is_leaf());
+    weight.grad_fn()->mutable_input_metadata(weight.output_nr()).set_grad_dtype(dtype);
   }
 
   [[nodiscard]] const OptionalTensor& main_grad() const { return main_grad_; }
@@ -40,10 +51,12 @@ class TableNode : public torch::autograd::TraceableFunction {
 
   // Whether the running backward lets this node do its leaf's work. The tensors have a say too.
   bool may_add_in_place() {
-    if (!is_marked_ || c10::GradMode::is_enabled() || torch::autograd::AnomalyMode::is_enabled() ||
+    if (!is_marked_ || c10::GradMode::is_enabled() ||
         torch::autograd::get_current_node().get() != this) {
       return false;
     }
+    // Anomaly detection inspects the gradient, but one for main_grad must not be rounded first.
+    if (!main_grad_ && torch::autograd::AnomalyMode::is_enabled()) return false;
     Leaf* next = leaf();
     return next != nullptr && will_accumulate(*next) && next->stream() == stream() &&
            (main_grad_ || !hooks_see_gradient(*next));
@@ -53,22 +66,6 @@ class TableNode : public torch::autograd::TraceableFunction {
   static std::mutex& mutex_of(Leaf& leaf) { return leaf.*(&TableNode::mutex_); }
 
  private:
-  void check_main_grad(const at::Tensor& main_grad, at::ScalarType dtype) const {
-    const char* op = "_accumulate_into";
-    GPUOPS_CHECK(op, main_grad.scalar_type() == at::kFloat || main_grad.scalar_type() == dtype,
-                 "main_grad must be float32 or have the dtype of weight, ", dtype_name(dtype),
-                 ", but is ", dtype_name(main_grad.scalar_type()));
-    const torch::autograd::Edge& edge = next_edge(0);
-    if (!edge.is_valid()) return;  // a frozen table
-    const auto& weight = edge.function->input_metadata(edge.input_nr);
-    GPUOPS_CHECK(op, main_grad.sym_sizes() == weight.shape_as_dim_vector(),
-                 "main_grad must have the shape of weight, ", weight.shape_as_dim_vector(),
-                 ", but has shape ", main_grad.sym_sizes());
-    GPUOPS_CHECK(op, main_grad.device() == weight.device(),
-                 "main_grad must be on the device of weight, ", weight.device(), ", but is on ",
-                 main_grad.device());
-  }
-
   // autograd.grad captures a gradient instead, and backward(inputs=...) may leave the leaf out.
   static bool will_accumulate(Leaf& leaf) {
     if (!leaf.variable.requires_grad()) return false;

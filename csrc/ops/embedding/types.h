@@ -32,10 +32,14 @@ struct BagCall {
   }
 };
 
+// float32 beside a half type, which the kernels mix without a copy.
+inline bool is_wide_beside(const at::Tensor& wide, const at::Tensor& half) {
+  return wide.scalar_type() == at::kFloat && half.element_size() == 2;
+}
+
 // Whether the in-place operators add such a gradient to such a table.
 inline bool takes_dtype(const at::Tensor& table, const at::Tensor& grad) {
-  const bool widens = table.scalar_type() == at::kFloat && grad.element_size() == 2;
-  return widens || grad.scalar_type() == table.scalar_type();
+  return is_wide_beside(table, grad) || grad.scalar_type() == table.scalar_type();
 }
 
 }  // namespace gpuops::embedding

@@ -4,6 +4,7 @@
 #include <torch/library.h>
 
 #include "ops/common/in_place.h"
+#include "ops/common/negation.h"
 #include "ops/reduce/derivative.h"
 
 namespace gpuops::reduce {
@@ -40,13 +41,9 @@ variable_list values_formula(const Upstream& upstream, const at::Tensor& input,
   return {unrounded.to(input_dtype).expand_symint(sizes)};
 }
 
-// A result that was rounded to a half type would spoil the gradient.
 bool backward_can_use_result(const Reduction& reduction, const at::Tensor& self) {
-  if (reduction.map != Map::kIdentity || !widens_exactly(self.scalar_type(), reduction.dtype)) {
-    return false;
-  }
-  return picks_an_element(reduction.op) ||
-         (reduction.op == Op::kLogSumExp && reduction.dtype == accumulator_of(reduction.dtype));
+  return picks_an_element(reduction.op) && reduction.map == Map::kIdentity &&
+         widens_exactly(self.scalar_type(), reduction.dtype);
 }
 
 void differentiate(const Reduction& reduction, const at::Tensor& self, const at::Tensor& out) {
@@ -124,6 +121,8 @@ TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
   m.impl(kAccumulate, refuse_gradients());
   m.impl("_prod_of_others", prod_of_others_autograd);
 }
+
+TORCH_LIBRARY_IMPL(gpuops, Negative, m) { m.impl(kAccumulate, resolve_negation()); }
 
 TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) { m.impl(kAccumulate, bump_versions()); }
 

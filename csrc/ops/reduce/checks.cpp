@@ -99,8 +99,9 @@ Reduction check_call(const char* name, Op op, const at::Tensor& self, int64_t di
   return check_call(name, op, self, OptionalDims(at::IntArrayRef(dim)), keepdim);
 }
 
-Reduction check_call(const char* name, Op op, const at::Tensor& self) {
-  Reduction reduction = check_call(name, op, self, OptionalDims(), /*keepdim=*/false);
+Reduction check_call(const char* name, TyingNans extreme, const at::Tensor& self,
+                     OptionalDims dim) {
+  Reduction reduction = check_call(name, extreme.op, self, dim, /*keepdim=*/false);
   reduction.nans_tie = true;
   return reduction;
 }

@@ -13,7 +13,14 @@ Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalDi
 Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalInt dim,
                      bool keepdim);
 Reduction check_call(const char* name, Op op, const at::Tensor& self, int64_t dim, bool keepdim);
-Reduction check_call(const char* name, Op op, const at::Tensor& self);
+
+// An amax or amin that shares its gradient among NaNs, as max() and min() do. vmap turns those into
+// this.
+struct TyingNans {
+  Op op;
+};
+Reduction check_call(const char* name, TyingNans extreme, const at::Tensor& self,
+                     OptionalDims dim = std::nullopt);
 
 // For `reduce`, whose op is an argument.
 Reduction check_call(const char* name, std::nullptr_t, const at::Tensor& self, std::string_view op,

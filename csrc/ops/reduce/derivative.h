@@ -9,6 +9,7 @@
 
 #include "ops/reduce/apply_map.h"
 #include "ops/reduce/prod_of_others.h"
+#include "ops/reduce/softmax_shares.h"
 
 namespace gpuops::reduce {
 
@@ -32,7 +33,7 @@ struct Derivative {
   c10::SymIntArrayRef sizes;
   at::ScalarType dtype;     // of the result
   at::Tensor input;         // needed unless the reduction is linear
-  at::Tensor exact_result;  // computed again if undefined
+  at::Tensor exact_result;  // of an extreme; computed again if undefined
 
   // The input's gradient, unrounded and perhaps still to be expanded.
   [[nodiscard]] at::Tensor pull_back(const at::Tensor& grad) const {
@@ -40,7 +41,11 @@ struct Derivative {
     const at::Tensor wide = grad.to(accumulator_of(dtype));
     if (picks_an_element(op)) {
       const at::Tensor ties = find_ties();
-      return times_map_slope(wide / sum(ties, at::kLong) * ties);
+      return times_map_slope(wide / sum(ties, at::kLong) * ties, ties);
+    }
+    if (op == Op::kLogSumExp) {
+      const at::Tensor shares = find_softmax_shares();
+      return times_map_slope(wide / sum(shares, shares.scalar_type()) * shares, shares);
     }
     return times_map_slope(times_op_slope(op == Op::kMean ? wide / count() : wide));
   }
@@ -54,41 +59,46 @@ struct Derivative {
       return sum(at::where(ties, mapped, 0), wide) / sum(ties, at::kLong);
     }
     if (op == Op::kLogSumExp) {
-      // The result is rounded, so for large inputs the weights do not add up to 1.
-      const at::Tensor elements = apply_map(op, map, cast_input());
-      const at::Tensor weights = (elements - result_of(elements)).exp();
-      return sum(weights * mapped, wide) / sum(weights, wide);
+      const at::Tensor shares = find_softmax_shares();
+      return sum(shares * at::where(shares == 0, 0, mapped), wide) / sum(shares, wide);
     }
     const at::Tensor total = sum(times_op_slope(mapped), wide);
     return op == Op::kMean ? total / count() : total;
   }
 
  private:
-  [[nodiscard]] at::Tensor times_map_slope(const at::Tensor& factor) const {
+  // An element whose share is 0 passes nothing on, though its slope may be infinite.
+  [[nodiscard]] at::Tensor times_map_slope(const at::Tensor& factor,
+                                           const at::Tensor& shares = {}) const {
     if (map == Map::kIdentity) return factor;
-    return map == Map::kAbs ? factor * cast_input().sign() : factor * 2 * cast_input();
+    if (map == Map::kAbs) return factor * cast_input().sign();
+    return factor * 2 * (shares.defined() ? at::where(shares == 0, 0, cast_input()) : cast_input());
   }
 
   [[nodiscard]] at::Tensor times_op_slope(const at::Tensor& factor) const {
-    if (op == Op::kSum || op == Op::kMean) return factor;
-    const at::Tensor elements = apply_map(op, map, cast_input());
-    if (op == Op::kProd) return factor * prod_of_others_op().call(elements, dims);
-    return factor * (elements - result_of(elements)).exp();
+    if (op != Op::kProd) return factor;
+    return factor * prod_of_others_op().call(apply_map(op, map, cast_input()), dims);
   }
 
   [[nodiscard]] at::Tensor find_ties() const {
     const at::Tensor elements = apply_map(op, map, cast_input()).detach();
-    const at::Tensor ties = elements == result_of(elements);
+    const at::Tensor ties =
+        elements == (exact_result.defined() ? exact_result : extreme_of(elements, op));
     return nans_tie ? ties.logical_or(elements.isnan()) : ties;
+  }
+
+  [[nodiscard]] at::Tensor find_softmax_shares() const {
+    const at::Tensor elements = apply_map(op, map, cast_input());
+    if (TORCH_GUARD_OR_FALSE(elements.sym_numel().sym_eq(0))) return elements;  // has no maximum
+    return softmax_shares(elements, extreme_of(elements.detach(), Op::kMax));
   }
 
   [[nodiscard]] at::Tensor cast_input() const {
     return widens_exactly(input.scalar_type(), dtype) ? input : input.to(dtype);
   }
 
-  [[nodiscard]] at::Tensor result_of(const at::Tensor& elements) const {
-    if (exact_result.defined()) return exact_result;
-    return Reduce::handle().call(elements, name_of(op), dims, /*keepdim=*/true, "identity",
+  [[nodiscard]] at::Tensor extreme_of(const at::Tensor& elements, Op which) const {
+    return Reduce::handle().call(elements, name_of(which), dims, /*keepdim=*/true, "identity",
                                  elements.scalar_type(), std::nullopt);
   }
 

@@ -45,8 +45,10 @@ using Prod = Operator<"prod", Op::kProd, at::Tensor, OptionalDims, bool, Optiona
 using Amax = Operator<"amax", Op::kMax, at::Tensor, OptionalDims, bool>;
 using Amin = Operator<"amin", Op::kMin, at::Tensor, OptionalDims, bool>;
 using LogSumExp = Operator<"logsumexp", Op::kLogSumExp, at::Tensor, OptionalDims, bool>;
-using Max = Operator<"max", Op::kMax, at::Tensor>;
-using Min = Operator<"min", Op::kMin, at::Tensor>;
+using Max = Operator<"max", TyingNans{Op::kMax}, at::Tensor>;
+using Min = Operator<"min", TyingNans{Op::kMin}, at::Tensor>;
+using MaxOver = Operator<"_max_over", TyingNans{Op::kMax}, at::Tensor, OptionalDims>;
+using MinOver = Operator<"_min_over", TyingNans{Op::kMin}, at::Tensor, OptionalDims>;
 using MaxDim = Operator<"max.dim", Op::kArgMax, ValuesAndIndices, int64_t, bool>;
 using MinDim = Operator<"min.dim", Op::kArgMin, ValuesAndIndices, int64_t, bool>;
 using ArgMax = Operator<"argmax", Op::kArgMax, at::Tensor, OptionalInt, bool>;
@@ -55,8 +57,8 @@ using Reduce = Operator<"reduce", nullptr, at::Tensor, std::string_view, Optiona
                         std::string_view, OptionalDtype, OptionalInt>;
 
 void for_each_operator(const auto& visit) {
-  const std::tuple<Sum, Mean, Prod, Amax, Amin, LogSumExp, Max, Min, MaxDim, MinDim, ArgMax, ArgMin,
-                   Reduce>
+  const std::tuple<Sum, Mean, Prod, Amax, Amin, LogSumExp, Max, Min, MaxOver, MinOver, MaxDim,
+                   MinDim, ArgMax, ArgMin, Reduce>
       operators;
   std::apply([&](auto... op) { (visit(op), ...); }, operators);
 }

@@ -36,6 +36,7 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
   define({"amax", "amin", "logsumexp"},
          "(Tensor self, int[1]? dim=None, bool keepdim=False) -> Tensor");
   define({"max", "min"}, "(Tensor self) -> Tensor");
+  define({"_max_over", "_min_over"}, "(Tensor self, int[]? dim=None) -> Tensor");
   define({"max.dim", "min.dim"},
          "(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)");
   define({"argmax", "argmin"}, "(Tensor self, int? dim=None, bool keepdim=False) -> Tensor");

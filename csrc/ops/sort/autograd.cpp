@@ -9,6 +9,7 @@
 
 #include "ops/common/checks.h"
 #include "ops/common/in_place.h"
+#include "ops/common/negation.h"
 #include "ops/sort/checks.h"
 #include "ops/sort/operators.h"
 #include "ops/sort/slices.h"
@@ -94,6 +95,11 @@ TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
   m.impl("sort_by_key", sort_by_key_autograd);
   m.impl("sort_", refuse_gradients());
   m.impl("sort_by_key_", refuse_gradients());
+}
+
+TORCH_LIBRARY_IMPL(gpuops, Negative, m) {
+  m.impl("sort_", resolve_negation());
+  m.impl("sort_by_key_", resolve_negation());
 }
 
 TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) {

@@ -55,12 +55,9 @@ class Operators {
     rearrange(check_sort_by_key_in_place(keys, values, dim, descending), keys, values);
   }
 
-  // Lazily negated or conjugated tensors arrive here as they are. That matters only for the keys.
   static void rearrange(const Call& call, const at::Tensor& keys, const at::Tensor& values) {
-    const at::Tensor plain = keys.is_neg() ? keys.resolve_neg() : keys;
     Backend::sort(call,
-                  {.source_keys = plain, .keys = plain, .source_values = values, .values = values});
-    if (keys.is_neg()) keys.copy_(plain);
+                  {.source_keys = keys, .keys = keys, .source_values = values, .values = values});
   }
 };
 

@@ -33,12 +33,19 @@ Problem problem_of(const Call& call, const Tensors& tensors) {
   return problem;
 }
 
-// A slice that takes several passes cannot have its values moved in place.
-bool needs_spare_values(const Call& call, const Tensors& tensors, const DeviceLimits& limits) {
-  if (!tensors.values.defined() || !tensors.values.is_same(tensors.source_values)) return false;
+int64_t length_of(const Call& call, const at::Tensor& keys) {
   int64_t length = 1;
-  for (const int64_t dim : call.dims) length *= tensors.keys.size(dim);
-  return length > longest_in_one_pass(dtype_of(tensors.keys), limits);
+  for (const int64_t dim : call.dims) length *= keys.size(dim);
+  return length;
+}
+
+// Asking the driver about clusters takes time, which a slice that fits one block is spared.
+DeviceLimits limits_for(int64_t length, Dtype dtype, const CudaCall& cuda) {
+  DeviceLimits limits = cuda.limits();
+  if (length > longest_in_one_pass(dtype, limits)) {
+    limits.largest_cluster = largest_sort_cluster(cuda.stream());
+  }
+  return limits;
 }
 
 struct CudaBackend {
@@ -52,11 +59,17 @@ struct CudaBackend {
   static void sort(const Call& call, const Tensors& tensors) {
     if (tensors.keys.numel() == 0) return;
     const CudaCall cuda(tensors.keys);
-    const DeviceLimits limits = cuda.limits();
-    if (needs_spare_values(call, tensors, limits)) return sort_from_spare_values(call, tensors);
+    const int64_t length = length_of(call, tensors.keys);
+    const Dtype dtype = dtype_of(tensors.keys);
+    const DeviceLimits limits = limits_for(length, dtype, cuda);
+    // A slice that takes several passes cannot have its values moved in place.
+    if (tensors.values.defined() && tensors.values.is_same(tensors.source_values) &&
+        length > longest_in_one_pass(dtype, limits)) {
+      return sort_from_spare_values(call, tensors);
+    }
     const Problem problem = problem_of(call, tensors);
     if (!can_plan(problem)) return sort_copies(call, tensors);
-    const Plan plan = plan_sort(problem, limits);
+    const Plan plan = plan_sort(problem, limits, radix_scratch_bytes);
     const at::DataPtr workspace =
         plan.workspace_bytes > 0 ? cuda.workspace(plan.workspace_bytes) : at::DataPtr();
     launch_sort(plan, workspace.get(), cuda.stream());

@@ -20,13 +20,6 @@ struct MetaBackend {
   static void sort(const Call& /*call*/, const Tensors& /*tensors*/) {}
 };
 
-// PyTorch's fallbacks for lazily negated and conjugated tensors expect an in-place operator to
-// return the tensor that it wrote.
-void pass_lazy_tensors(torch::Library& m) {
-  m.impl("sort_", torch::CppFunction::makeFallthrough());
-  m.impl("sort_by_key_", torch::CppFunction::makeFallthrough());
-}
-
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(gpuops, m) {
@@ -44,9 +37,12 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
 
 TORCH_LIBRARY_IMPL(gpuops, Meta, m) { Operators<MetaBackend>::register_in(m); }
 
-TORCH_LIBRARY_IMPL(gpuops, Negative, m) { pass_lazy_tensors(m); }
-
-TORCH_LIBRARY_IMPL(gpuops, Conjugate, m) { pass_lazy_tensors(m); }
+// PyTorch's fallback expects an in-place operator to return the tensor that it wrote. Values that
+// are lazily conjugated can be moved as they are.
+TORCH_LIBRARY_IMPL(gpuops, Conjugate, m) {
+  m.impl("sort_", torch::CppFunction::makeFallthrough());
+  m.impl("sort_by_key_", torch::CppFunction::makeFallthrough());
+}
 
 }  // namespace gpuops::sort
 

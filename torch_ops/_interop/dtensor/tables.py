@@ -7,7 +7,7 @@ import torch
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
-from torch_ops._dtensor.shards import Call, Placements, sharded_dim
+from torch_ops._interop.dtensor.shards import Call, Placements, sharded_dim
 
 
 class Split(NamedTuple):

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch._functorch.autograd_function import custom_function_call_vmap_helper
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 
-from torch_ops._vmap.batch import Batch, batch_first, meta_sample
+from torch_ops._interop.vmap.batch import Batch, batch_first, meta_sample
 
 _library = torch.library.Library("gpuops", "FRAGMENT")
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from torch_ops._vmap.named_call import NamedCall, register_rule
+from torch_ops._interop.vmap.named_call import NamedCall, register_rule
 
 
 def _sort(call: NamedCall) -> tuple[tuple[Tensor, Tensor], tuple[int, int]]:

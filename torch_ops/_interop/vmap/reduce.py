@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_ops._vmap.batch import Batch, InDims, batch_first
+from torch_ops._interop.vmap.batch import Batch, InDims, batch_first
 
 Operator = Callable[..., Any]
 
@@ -83,7 +83,7 @@ def register() -> None:
     for name in ("sum", "mean", "prod", "amax", "amin", "logsumexp", "_prod_of_others"):
         rules[name] = partial(_over_dims, getattr(ops, name))
     for name in ("max", "min"):
-        rules[name] = partial(_over_dims, getattr(ops, f"a{name}"))
+        rules[name] = rules[f"_{name}_over"] = partial(_over_dims, getattr(ops, f"_{name}_over"))
         rules[f"{name}.dim"] = partial(_values_and_indices, getattr(ops, name).dim)
         rules[f"arg{name}"] = partial(_indices, getattr(ops, f"arg{name}"))
     for name, rule in rules.items():

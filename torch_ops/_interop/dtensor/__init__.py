@@ -6,7 +6,7 @@ each rank needs its own `row_offset`.
 
 from types import ModuleType
 
-from torch_ops._after_import import after_import
+from torch_ops._interop.after_import import after_import
 
 
 def register() -> None:
@@ -15,7 +15,7 @@ def register() -> None:
 
 
 def _register_rules(_: ModuleType) -> None:
-    from torch_ops._dtensor import bag, compile_cache, embedding, reduce
+    from torch_ops._interop.dtensor import bag, compile_cache, embedding, reduce
 
     embedding.register()
     bag.register()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor, Partial, Shard
 
-from torch_ops._dtensor.shards import (
+from torch_ops._interop.dtensor.shards import (
     Call,
     Placements,
     from_local,
@@ -17,7 +17,12 @@ from torch_ops._dtensor.shards import (
     to_local_or_none,
     updating,
 )
-from torch_ops._dtensor.tables import Split, note_forward, placements_for_gradient, split_call
+from torch_ops._interop.dtensor.tables import (
+    Split,
+    note_forward,
+    placements_for_gradient,
+    split_call,
+)
 
 
 def _split(table: Placements, indices: DTensor, share_batch: bool) -> Split:

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from torch_ops._vmap.batch import Batch, InDims, batch_first, meta_sample
+from torch_ops._interop.vmap.batch import Batch, InDims, batch_first, meta_sample
 
 
 def stacked_ids(ids: Tensor, num_rows: int, row_offset: int | None) -> Tensor:

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_ops._vmap.joined_bags import JoinedBags
-from torch_ops._vmap.named_call import NamedCall, register_rule
+from torch_ops._interop.vmap.joined_bags import JoinedBags
+from torch_ops._interop.vmap.named_call import NamedCall, register_rule
 
 
 def _bags_differ(call: NamedCall) -> bool:

@@ -1,13 +1,14 @@
 """torch.vmap rules for the aggregates. The samples become more items, or larger ones."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from torch_ops._vmap.batch import Batch, batch_first, meta_sample
+from torch_ops._interop.vmap.batch import Batch, batch_first, meta_sample
 
 ListDims = tuple[list[int | None], list[int | None]]
 
@@ -26,9 +27,14 @@ def _meta_samples(tensors: list[Tensor], dims: list[int | None]) -> list[Tensor]
 
 
 def _multi_dot(
-    batch: Batch, in_dims: ListDims, xs: list[Tensor], ys: list[Tensor]
+    batch: Batch,
+    in_dims: ListDims,
+    xs: list[Tensor],
+    ys: list[Tensor],
+    *,
+    dtype: torch.dtype | None = None,
 ) -> tuple[Tensor, int]:
-    multi_dot = torch.ops.gpuops.multi_dot
+    multi_dot = partial(torch.ops.gpuops.multi_dot, dtype=dtype)
     multi_dot(*map(_meta_samples, (xs, ys), in_dims))
     xs, ys = (
         [batch_first(tensor, dim, batch) for tensor, dim in zip(tensors, dims, strict=True)]

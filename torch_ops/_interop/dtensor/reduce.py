@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
-from torch_ops._dtensor.shards import (
+from torch_ops._interop.dtensor.shards import (
     Call,
     Placements,
     from_local,

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.distributed._functional_collectives import _are_we_tracing
 from torch.distributed.tensor import DTensor, Shard
 
-from torch_ops._dtensor.shards import (
+from torch_ops._interop.dtensor.shards import (
     Call,
     Placements,
     from_local,
@@ -19,7 +19,12 @@ from torch_ops._dtensor.shards import (
     to_local_or_none,
     updating,
 )
-from torch_ops._dtensor.tables import Split, note_forward, placements_for_gradient, split_call
+from torch_ops._interop.dtensor.tables import (
+    Split,
+    note_forward,
+    placements_for_gradient,
+    split_call,
+)
 
 ops = torch.ops.gpuops
 

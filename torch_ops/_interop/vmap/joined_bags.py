@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_ops._vmap.embedding import stacked_ids
-from torch_ops._vmap.named_call import NamedCall
+from torch_ops._interop.vmap.embedding import stacked_ids
+from torch_ops._interop.vmap.named_call import NamedCall
 
 
 class JoinedBags:

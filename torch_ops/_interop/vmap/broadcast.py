@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_ops._vmap.batch import meta_sample
-from torch_ops._vmap.named_call import NamedCall, register_rule
+from torch_ops._interop.vmap.batch import meta_sample
+from torch_ops._interop.vmap.named_call import NamedCall, register_rule
 
 
 def _meta_operands(call: NamedCall) -> dict[str, Tensor]:

@@ -1,6 +1,6 @@
 """torch.vmap rules, one module a family."""
 
-from torch_ops._vmap import aggregates, bags, broadcast, embedding, reduce, sort
+from torch_ops._interop.vmap import aggregates, bags, broadcast, embedding, reduce, sort
 
 
 def register() -> None:
