@@ -115,7 +115,6 @@ def test_more_than_2_31_ids(rows):
 
 @pytest.mark.cuda
 @pytest.mark.large
-@pytest.mark.xdist_group("large")
 def test_sparse_gradient_of_more_than_2_31_ids():
     require_memory("cuda", 70)
     count = 2**31 + 3
