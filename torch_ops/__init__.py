@@ -1,19 +1,88 @@
-"""gpuops: importing this package registers the operators in `torch.ops.gpuops`."""
+"""gpuops: a function for each operator. The import also registers them in `torch.ops.gpuops`."""
 
 from torch_ops import _cpu_only, _interop, _library, nn
+from torch_ops._functions.aggregates import multi_axpy_, multi_dot, multi_mm
+from torch_ops._functions.bags import (
+    embedding_bag,
+    embedding_bag_accumulate_,
+    embedding_bag_backward,
+    embedding_bag_max,
+)
+from torch_ops._functions.broadcast import (
+    broadcast,
+    broadcast_accumulate_,
+    broadcast_reduce,
+    broadcast_reduce_accumulate_,
+)
+from torch_ops._functions.embedding import (
+    embedding,
+    embedding_accumulate_,
+    embedding_accumulate_sorted_,
+    embedding_backward,
+)
+from torch_ops._functions.reduce import (
+    amax,
+    amin,
+    argmax,
+    argmin,
+    logsumexp,
+    mean,
+    prod,
+    reduce,
+    reduce_accumulate_,
+)
+from torch_ops._functions.reduce import max as max
+from torch_ops._functions.reduce import min as min
+from torch_ops._functions.reduce import sum as sum
+from torch_ops._functions.results import KeysAndValues, ValuesAndIndices, ValuesAndMaxPositions
+from torch_ops._functions.sort import sort, sort_, sort_by_key, sort_by_key_
+from torch_ops._functions.word2vec import word2vec_step_
 from torch_ops._library import BuildInfo, build_info
 from torch_ops._patch import is_patched, patch, unpatch
 from torch_ops._plan_reduce import ReducePlan, plan_reduce
 
+# max, min and sum are left out, so that `from torch_ops import *` keeps Python's own.
 __all__ = [
     "BuildInfo",
+    "KeysAndValues",
     "ReducePlan",
+    "ValuesAndIndices",
+    "ValuesAndMaxPositions",
+    "amax",
+    "amin",
+    "argmax",
+    "argmin",
+    "broadcast",
+    "broadcast_accumulate_",
+    "broadcast_reduce",
+    "broadcast_reduce_accumulate_",
     "build_info",
+    "embedding",
+    "embedding_accumulate_",
+    "embedding_accumulate_sorted_",
+    "embedding_backward",
+    "embedding_bag",
+    "embedding_bag_accumulate_",
+    "embedding_bag_backward",
+    "embedding_bag_max",
     "is_patched",
+    "logsumexp",
+    "mean",
+    "multi_axpy_",
+    "multi_dot",
+    "multi_mm",
     "nn",
     "patch",
     "plan_reduce",
+    "prod",
+    "reduce",
+    "reduce_accumulate_",
+    "sort",
+    "sort_",
+    "sort_by_key",
+    "sort_by_key_",
     "unpatch",
+    "word2vec_step_",
 ]
 __version__ = build_info().version
 
