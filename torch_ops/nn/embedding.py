@@ -1,6 +1,6 @@
 """`torch.nn.Embedding` on the gpuops lookup and backward."""
 
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -8,6 +8,7 @@ from torch.jit import is_scripting  # type: ignore[attr-defined]
 
 from torch_ops.nn._accumulate_into import check_option, describe_option
 from torch_ops.nn._lookups import embedding
+from torch_ops.nn.embedding_pretrained import from_pretrained
 
 
 class Embedding(torch.nn.Embedding):
@@ -53,16 +54,7 @@ class Embedding(torch.nn.Embedding):
         )
         self.accumulate_into = accumulate_into
 
-    @classmethod
-    def from_pretrained(
-        cls, *args: Any, accumulate_into: str | None = None, **kwargs: Any
-    ) -> "Embedding":
-        """`torch.nn.Embedding.from_pretrained`, which also takes `accumulate_into`."""
-        check_option(accumulate_into)
-        module: Embedding = super().from_pretrained(*args, **kwargs)  # type: ignore[no-untyped-call]
-        if accumulate_into is not None:
-            module.accumulate_into = accumulate_into
-        return module
+    from_pretrained = cast("classmethod[Embedding, ..., Embedding]", classmethod(from_pretrained))
 
     # Patched modules run this too, so it may use only what PyTorch's class has, and the option.
     def forward(self, input: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """`torch.nn.EmbeddingBag` on the gpuops bag kernels."""
 
-from typing import Any, cast
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -8,6 +8,7 @@ from torch.jit import is_scripting  # type: ignore[attr-defined]
 
 from torch_ops.nn._accumulate_into import check_option, describe_option
 from torch_ops.nn._lookups import embedding_bag
+from torch_ops.nn.embedding_pretrained import from_pretrained
 
 
 class EmbeddingBag(torch.nn.EmbeddingBag):
@@ -55,16 +56,9 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
         )
         self.accumulate_into = accumulate_into
 
-    @classmethod
-    def from_pretrained(
-        cls, *args: Any, accumulate_into: str | None = None, **kwargs: Any
-    ) -> "EmbeddingBag":
-        """`torch.nn.EmbeddingBag.from_pretrained`, which also takes `accumulate_into`."""
-        check_option(accumulate_into)
-        module = cast("EmbeddingBag", super().from_pretrained(*args, **kwargs))
-        if accumulate_into is not None:
-            module.accumulate_into = accumulate_into
-        return module
+    from_pretrained = cast(
+        "classmethod[EmbeddingBag, ..., EmbeddingBag]", classmethod(from_pretrained)
+    )
 
     # Patched modules run this too, so it may use only what PyTorch's class has, and the option.
     def forward(
