@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,8 +14,9 @@ import torch
 from torch_ops.demo.__main__ import main
 from torch_ops.demo.backward import worst_row_error
 from torch_ops.demo.model import CONTEXT, WIDTH, LanguageModel
+from torch_ops.demo.speed_up import MIN_ROUNDS, describe_speed_up
 from torch_ops.demo.text import MAX_VOCABULARY, RARE_WORD_ID, load_corpus
-from torch_ops.demo.timing import median_seconds
+from torch_ops.demo.timing import time_rounds
 from torch_ops.demo.training import WINDOW
 
 TEXT = "The café opens at nine.\nIt closes at five, or later!\n" * 20
@@ -47,9 +49,49 @@ def test_both_models_learn_alike(device, text_file, capsys):
     assert patched_loss == pytest.approx(stock_loss, abs=0.01)
     assert patched_loss < figures(report, "first loss")[1] / 2
     assert max(figures(report, "gradient error vs float64")) < 1e-5
-    for label in ("embedding backward", "whole training step"):
-        stock_ms, patched_ms, speed_up = figures(report, label)
-        assert speed_up == pytest.approx(stock_ms / patched_ms, rel=0.1, abs=0.01)
+    assert re.search(r"embedding backward .* ms +(within noise|[\d.]+x) +[\d.]+ to [\d.]+", report)
+    assert re.search(r"whole training step .* ms +too few steps\n", report)
+
+
+@pytest.mark.parametrize(
+    ("stock", "patched", "cells"),
+    [
+        ([1.9, 2.0, 2.1], [1.0] * 3, ["2.00x", "1.90 to 2.10"]),
+        ([1.0] * 3, [1.9, 2.0, 2.1], ["0.50x", "0.48 to 0.53"]),
+        ([0.9, 1.1, 1.3], [1.0] * 3, ["within noise", "0.90 to 1.30"]),
+        ([0.7, 0.9, 1.1], [1.0] * 3, ["within noise", "0.70 to 1.10"]),
+        ([1.002] * 3, [1.0] * 3, ["within noise", "1.00 to 1.00"]),
+        ([1.1, 2.2, 5.5], [1.0, 2.0, 5.0], ["1.10x", "1.10 to 1.10"]),
+    ],
+    ids=["faster", "slower", "noisy gain", "noisy loss", "too small to show", "shared drift"],
+)
+def test_speed_up_is_claimed_only_beyond_the_noise(stock, patched, cells):
+    assert describe_speed_up(stock * MIN_ROUNDS, patched * MIN_ROUNDS) == cells
+
+
+def test_few_rounds_claim_nothing():
+    rounds = MIN_ROUNDS - 1
+    assert describe_speed_up([9.0] * rounds, [1.0] * rounds) == ["too few steps"]
+
+
+def test_ctrl_c_is_quiet(text_file):
+    command = [sys.executable, "-m", "torch_ops.demo", text_file, "--steps", "9999"]
+    with subprocess.Popen(
+        [*command, "--device", "cpu"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as demo:
+        try:
+            assert demo.stdout.readline().startswith("text:")
+            demo.send_signal(signal.SIGINT)
+            _, errors = demo.communicate(timeout=60)
+        finally:
+            demo.kill()
+    assert demo.returncode == -signal.SIGINT
+    assert "Traceback" not in errors
 
 
 def test_command_runs_on_its_default_text():
@@ -156,5 +198,5 @@ def test_timed_jobs_swap_places_but_keep_their_times(monkeypatch):
     work = []
     monkeypatch.setattr("time.perf_counter", lambda: sum(work))
     jobs = [lambda: work.append(1), lambda: work.append(5)]
-    assert median_seconds(jobs, range(3), torch.device("cpu")) == [1, 5]
+    assert time_rounds(jobs, range(3), torch.device("cpu")) == [[1, 1, 1], [5, 5, 5]]
     assert work == [1, 5, 5, 1, 1, 5]

@@ -16,13 +16,18 @@ from torch_ops.demo.model import CONTEXT, WIDTH, LanguageModel
 from torch_ops.demo.report import format_report
 from torch_ops.demo.text import load_corpus
 from torch_ops.demo.training import WINDOW, draw_batches, train
+from torch_ops.word2vec.interrupts import quiet_interrupts
 
 DEFAULT_STEPS = 150
 DEFAULT_BATCH_SIZE = {"cpu": 8, "cuda": 256}  # A batch that suits two cores leaves a GPU idle.
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    options = _parse_options(argv)
+    with quiet_interrupts():
+        _compare_models(_parse_options(argv))
+
+
+def _compare_models(options: argparse.Namespace) -> None:
     try:
         corpus = load_corpus(options.files, min_tokens=WINDOW)
     except TextError as error:

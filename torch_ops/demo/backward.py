@@ -8,16 +8,16 @@ import torch
 from torch import Tensor, nn
 
 from torch_ops.demo.model import LanguageModel
-from torch_ops.demo.timing import median_seconds
+from torch_ops.demo.timing import time_rounds
 
-ROUNDS = 30
+ROUNDS = 40
 CALLS_A_ROUND = 10  # Back to back, so that waiting for the GPU is a small part of the time.
 
 
 @dataclass(frozen=True)
 class BackwardResult:
     gradient_error: float
-    seconds: float
+    seconds: list[float]  # a call, in each round
 
 
 def measure_backward(models: Sequence[LanguageModel], batch: Tensor) -> list[BackwardResult]:
@@ -34,10 +34,10 @@ def measure_backward(models: Sequence[LanguageModel], batch: Tensor) -> list[Bac
     jobs = [functools.partial(_repeat, backward) for backward in backwards]
     for job in jobs:
         job()
-    seconds = median_seconds(jobs, range(ROUNDS), batch.device)
+    seconds = time_rounds(jobs, range(ROUNDS), batch.device)
     return [
-        BackwardResult(error, total / CALLS_A_ROUND)
-        for error, total in zip(errors, seconds, strict=True)
+        BackwardResult(error, [total / CALLS_A_ROUND for total in totals])
+        for error, totals in zip(errors, seconds, strict=True)
     ]
 
 

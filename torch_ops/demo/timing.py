@@ -1,16 +1,15 @@
 """Wall-clock timing that is fair to the things it compares."""
 
-import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
 
 import torch
 
 
-def median_seconds(
+def time_rounds(
     jobs: Sequence[Callable[[], object]], rounds: Iterable[int], device: torch.device
-) -> list[float]:
-    """Run every job once a round, and return each one's median time. Warm the jobs up first.
+) -> list[list[float]]:
+    """Run every job once a round, and return each one's times. Warm the jobs up first.
 
     The jobs take turns and swap places, so that a busy machine or a warm cache favours none.
     """
@@ -24,7 +23,7 @@ def median_seconds(
             _wait_for(device)
             samples.append(time.perf_counter() - start)
         turns.reverse()
-    return [statistics.median(samples) for samples in seconds]
+    return seconds
 
 
 def _wait_for(device: torch.device) -> None:

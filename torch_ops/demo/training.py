@@ -10,7 +10,7 @@ from torch import Tensor
 from tqdm import trange
 
 from torch_ops.demo.model import CONTEXT, LanguageModel
-from torch_ops.demo.timing import median_seconds
+from torch_ops.demo.timing import time_rounds
 
 WINDOW = CONTEXT + 1  # The last token is only a target.
 LEARNING_RATE = 2e-3
@@ -22,7 +22,7 @@ FINAL_STEPS = 10  # One batch's loss is noisy, so the final loss is a mean over 
 class TrainingResult:
     first_loss: float
     final_loss: float
-    step_seconds: float
+    step_seconds: list[float]
 
 
 def draw_batches(ids: Tensor, steps: int, batch_size: int) -> Tensor:
@@ -40,7 +40,7 @@ def train(models: Sequence[LanguageModel], batches: Tensor) -> list[TrainingResu
 
     runs = [_Run(model, batches) for model in models]
     progress = trange(len(batches), desc="training both models", unit="step", leave=False)
-    step_seconds = median_seconds([run.step for run in runs], progress, batches.device)
+    step_seconds = time_rounds([run.step for run in runs], progress, batches.device)
     return [
         TrainingResult(
             first_loss=run.losses[0].item(),
