@@ -19,7 +19,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("gpuops")
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "promises.arguments")
 
 
 def pytest_runtest_setup(item):
@@ -41,3 +41,8 @@ def device(request):
 @pytest.fixture(autouse=True)
 def seed():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def fresh_compiler():
+    torch.compiler.reset()

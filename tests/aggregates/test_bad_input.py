@@ -1,38 +1,9 @@
 """Bad input is named, and nothing is written."""
 
-import contextlib
-
 import pytest
 import torch
-from support.aggregates import (
-    AXPY,
-    DOT,
-    MAX_WORD2VEC_WIDTH,
-    MM,
-    OPERATORS,
-    Batch,
-    Step,
-    items_of,
-    ops,
-)
-from support.compare import assert_same_bits
-from support.execution import assert_device_assertion
-
-STEP = "word2vec_step_"
-
-
-@contextlib.contextmanager
-def refused(case, op, words, written, error=RuntimeError):
-    before = [x.clone() for x in written]
-    try:
-        yield
-    except error as raised:
-        message = str(raised)
-    else:
-        pytest.fail(f"{case} was accepted")
-    assert all(word in message for word in [op, *words]), f"{case}: {message}"
-    for tensor, original in zip(written, before, strict=True):
-        assert_same_bits(tensor, original)
+from support.aggregates import AXPY, DOT, MM, OPERATORS, Batch, items_of, ops
+from support.refusals import refused
 
 
 def batch_of(op, device):
@@ -74,8 +45,7 @@ def test_lists_of_two_lengths(device, op):
 def test_bad_alpha(device):
     batch = batch_of(AXPY, device)
     alpha = batch.alpha
-    elsewhere = alpha.to("meta" if device == "cpu" else "cpu")
-    for batch.alpha in (alpha[1:], alpha[:1], alpha[None], alpha.long(), elsewhere):
+    for batch.alpha in (alpha[1:], alpha[:1], alpha[None], alpha.long()):
         with refused(repr(batch.alpha), AXPY, ["alpha"], batch.firsts):
             batch.run()
 
@@ -122,61 +92,3 @@ def test_overlap_within_an_item(device):
     for case, (y, x, alpha, words) in cases.items():
         with refused(case, AXPY, ["ys[0]", *words], [square]):
             ops.multi_axpy_([y], [x], alpha)
-
-
-def test_bad_word2vec_arguments(device):
-    good = Step().arguments(device)
-    w_in, w_out = good["w_in"], good["w_out"]
-    changes = [
-        ("w_in", w_in.double()),
-        ("w_out", w_out.half()),
-        ("w_in", w_in[0]),
-        ("w_out", w_out[:, 1:]),
-        ("w_in", w_in[:1].expand_as(w_in)),
-        ("w_out", w_in),
-        ("labels", good["labels"][1:]),
-        ("labels", good["labels"][None]),
-        ("labels", good["labels"].cfloat()),
-        ("labels", w_out.view(-1)),
-        ("input_offsets", good["input_offsets"][1:]),
-        ("input_offsets", good["input_offsets"][:0]),
-        ("lr", good["lr"].expand(2)),
-        ("lr", good["lr"].long()),
-        ("lr", w_in[0, 0]),
-    ]
-    for name in ("inputs", "input_offsets", "targets", "target_offsets"):
-        changes += [(name, good[name].float()), (name, good[name][None])]
-    changes += [(name, x.to("meta" if device == "cpu" else "cpu")) for name, x in good.items()]
-    for place, (name, value) in enumerate(changes):
-        with refused(f"change {place}, of {name}", STEP, [name], [w_in, w_out]):
-            ops.word2vec_step_(**good | {name: value})
-
-    wide = Step(width=MAX_WORD2VEC_WIDTH + 1).arguments(device)
-    with refused("too wide", STEP, [str(MAX_WORD2VEC_WIDTH + 1)], [wide["w_in"]]):
-        ops.word2vec_step_(**wide)
-
-
-def test_bad_word2vec_values_on_the_cpu():
-    good = Step().arguments("cpu")
-    changes = [("inputs", -1, id_, IndexError) for id_ in (-1, 5, 2**32 + 1)]
-    changes += [("targets", -1, id_, IndexError) for id_ in (-1, 6, 2**32 + 1)]
-    for name in ("input_offsets", "target_offsets"):
-        changes += [(name, 0, -1, IndexError), (name, -1, int(good[name][-1]) + 1, IndexError)]
-        changes += [(name, -1, 0, RuntimeError)]
-    for name, place, value, error in changes:
-        bad = good[name].clone()
-        bad[place] = value
-        written = [good["w_in"], good["w_out"]]
-        with refused(f"{name}[{place}] = {value}", STEP, [name], written, error):
-            ops.word2vec_step_(**good | {name: bad})
-
-
-@pytest.mark.cuda
-@pytest.mark.parametrize(("name", "excess"), [("targets", 2**32), ("input_offsets", 1)])
-def test_bad_word2vec_values_on_cuda(name, excess):
-    setup = f"""
-        from support.aggregates import Step
-        arguments = Step().arguments('cuda')
-        arguments['{name}'][-1] += {excess}
-    """
-    assert_device_assertion(setup, "ops.word2vec_step_(**arguments)")

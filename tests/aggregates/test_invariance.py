@@ -12,9 +12,9 @@ from support.aggregates import (
     assert_same_items,
     items_of,
     mixed_items,
-    naming,
     ops,
 )
+from support.cases import naming
 from support.compare import FLOAT_DTYPES, assert_same_bits
 from support.execution import cpu_threads
 from support.layouts import misaligned

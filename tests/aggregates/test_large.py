@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.aggregates import Step, assert_stepped, ops, stepped
+from support.aggregates import ops
 from support.memory import require_memory
 
 pytestmark = [pytest.mark.cuda, pytest.mark.large]
@@ -24,13 +24,3 @@ def test_items_past_2_to_the_31_elements():
     deep, far_apart = ops.multi_mm([y.T, y[:: ROWS - 1]], [ones[:, :1], ones[:WIDTH, :1]])
     assert deep.flatten().tolist() == [2] + [0] * (WIDTH - 2) + [8]
     assert far_apart.flatten().tolist() == [2, 8]
-    del y
-
-    step = Step(width=WIDTH)
-    for name, ids in [("w_in", "inputs"), ("w_out", "targets")]:
-        arguments = step.arguments("cuda")
-        expected = stepped(arguments)
-        table = torch.empty(2**21 + len(arguments[name]), WIDTH, device="cuda")
-        arguments[name] = table[2**21 :].copy_(arguments[name])
-        loss = step.run(arguments | {name: table, ids: arguments[ids] + 2**21})
-        assert_stepped(arguments, loss, expected)

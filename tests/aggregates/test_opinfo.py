@@ -2,7 +2,8 @@
 
 import pytest
 import torch
-from support.aggregates import DOT, MM, naming, ops
+from support.aggregates import DOT, MM, ops
+from support.cases import naming
 from support.compare import FLOAT_DTYPES, assert_rounded_once, summation_slack
 
 

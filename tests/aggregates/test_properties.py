@@ -1,12 +1,12 @@
-"""Batches and steps in combinations that nobody listed."""
+"""Batches in combinations that nobody listed."""
 
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.aggregates import MM, OPERATORS, Item, Step, check, check_step, first_layouts
-from support.compare import FLOAT_DTYPES, INDEX_DTYPES
-from support.layouts import LAYOUTS, WRITABLE_LAYOUTS
+from support.aggregates import MM, OPERATORS, Item, check, first_layouts
+from support.compare import FLOAT_DTYPES
+from support.layouts import LAYOUTS
 
 seeds = st.integers(0, 2**16)
 dtypes = st.sampled_from(FLOAT_DTYPES)
@@ -44,27 +44,3 @@ def test_any_small_batch(device, op, data, seed):
 def test_any_batch_of_several_tiles(op, data, seed):
     torch.manual_seed(seed)
     check(op, data.draw(batches(op, st.integers(30, 9000), st.integers(1, 200))), "cuda")
-
-
-count_ranges = st.tuples(st.integers(0, 2), st.integers(2, 40))
-steps = st.builds(
-    Step,
-    examples=st.integers(0, 9),
-    width=st.integers(1, 140),
-    inputs=count_ranges,
-    targets=count_ranges,
-    hierarchical=st.booleans(),
-    disjoint=st.booleans(),
-    update_out=st.booleans(),
-    rows=st.integers(1, 9),
-    in_layout=st.sampled_from(WRITABLE_LAYOUTS),
-    out_layout=st.sampled_from(WRITABLE_LAYOUTS),
-    id_dtype=st.sampled_from(INDEX_DTYPES),
-    offset_dtype=st.sampled_from(INDEX_DTYPES),
-)
-
-
-@given(step=steps, seed=seeds)
-def test_any_word2vec_step(device, step, seed):
-    torch.manual_seed(seed)
-    check_step(step, device)

@@ -21,8 +21,8 @@ from support.aggregates import (
     in_every_layout,
     integers,
     items_of,
-    naming,
 )
+from support.cases import naming
 from support.compare import FLOAT_DTYPES
 from support.layouts import contiguous, misaligned, strided, transposed
 

@@ -17,9 +17,9 @@ from support.aggregates import (
     integers,
     items_of,
     mixed_items,
-    naming,
     ops,
 )
+from support.cases import naming
 from support.compare import FLOAT_DTYPES, HALF_DTYPES, assert_rounded_once, summation_slack
 from support.layouts import WRITABLE_LAYOUTS, contiguous, strided, transposed
 from support.memory import poisoned_memory

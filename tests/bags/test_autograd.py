@@ -1,4 +1,4 @@
-"""Backward, double backward and forward mode, and what the in-place operator owes to autograd."""
+"""Backward, double backward and forward mode."""
 
 import pytest
 import torch
@@ -17,7 +17,8 @@ from support.bags import (
     small_arguments,
 )
 from support.compare import FLOAT_DTYPES, HALF_DTYPES, assert_same_bits
-from support.embedding import overload, takes, uniform
+from support.embedding import takes, uniform
+from support.schemas import overload
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.testing import assert_close
 
@@ -145,32 +146,3 @@ def test_sparse_gradient_can_be_differentiated(device, mode):
         return torch.autograd.grad(first.to_dense().square().sum(), weight)[0].to_dense()
 
     assert_close(second_derivative(sparse=True), second_derivative(sparse=False))
-
-
-class TestInPlace:
-    @pytest.fixture
-    def arguments(self, device):
-        scale = torch.tensor(0.5, device=device)
-        return small_arguments(ACCUMULATE, "weighted", device, scale=scale)
-
-    @pytest.mark.parametrize("grad_mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
-    def test_bumps_only_the_tables_version(self, arguments, grad_mode):
-        versions = {name: x._version for name, x in arguments.items() if torch.is_tensor(x)}
-        with grad_mode():
-            run(ACCUMULATE, arguments)
-        assert [name for name in versions if arguments[name]._version > versions[name]] == ["table"]
-
-    @pytest.mark.parametrize("name", ["table", "grad", "per_sample_weights", "scale"])
-    def test_refuses_to_drop_a_gradient_or_a_tangent(self, arguments, name):
-        before = arguments["table"].clone()
-        message = rf"^gpuops::{ACCUMULATE}: .*\b{name}\b"
-        with forward_ad.dual_level():
-            dual = forward_ad.make_dual(arguments[name], torch.ones_like(arguments[name]))
-            with pytest.raises(RuntimeError, match=message):
-                run(ACCUMULATE, arguments | {name: dual})
-        arguments[name].requires_grad_()
-        with pytest.raises(RuntimeError, match=message):
-            run(ACCUMULATE, arguments)
-        assert_same_bits(arguments["table"], before)
-        with torch.no_grad():
-            check(ACCUMULATE, arguments)

@@ -107,15 +107,6 @@ def test_argument_inside_the_table_is_refused(device, name):
     assert_refused(ACCUMULATE, arguments | {name: inside}, "table", name)
 
 
-@pytest.mark.cuda
-@every_call
-def test_mixed_devices(op, mode):
-    arguments = small_arguments(op, mode, "cuda")
-    for name, value in arguments.items():
-        if torch.is_tensor(value):
-            assert_refused(op, arguments | {name: value.cpu()}, "cpu", "cuda")
-
-
 @every_call
 def test_bad_values_on_the_cpu(op, mode):
     for name, place, value, error in [

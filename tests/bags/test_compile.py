@@ -1,39 +1,25 @@
-"""opcheck, torch.compile, compiled autograd and autocast. tests/export has the saved forms."""
+"""What tests/export does not show of torch.compile, such as compiled autograd."""
 
 import pytest
 import torch
-import torch.nn.functional as F
 from support.bags import (
-    ACCUMULATE,
     POOL,
     bags_of,
-    every_call,
     every_mode,
     make_arguments,
     run,
     small_arguments,
 )
 from support.compare import assert_same_bits
-from support.embedding import overload
+from support.schemas import overload
 from torch.testing import assert_close
 
-
-@pytest.fixture(autouse=True)
-def fresh_compiler():
-    torch.compiler.reset()
+pytestmark = pytest.mark.usefixtures("fresh_compiler")
 
 
 def leaves_of(arguments):
     names = ("weight", "grad", "per_sample_weights")
     return [arguments[name].requires_grad_() for name in names if name in arguments]
-
-
-@every_call
-def test_opcheck(device, op, mode):
-    arguments = small_arguments(op, mode, device, padding_idx=3)
-    if op != ACCUMULATE:
-        leaves_of(arguments)
-    assert set(torch.library.opcheck(overload(op), (), arguments).values()) == {"SUCCESS"}
 
 
 def test_one_compilation_trains_max_mode_at_any_size(device):
@@ -69,12 +55,3 @@ def test_compiled_autograd(device, mode):
     with torch._dynamo.compiled_autograd._enable(torch.compile(backend="eager", fullgraph=True)):
         loss.backward()
     assert_close([leaf.grad for leaf in leaves], expected, rtol=0, atol=0)
-
-
-def test_autocast_leaves_bags_alone_as_pytorch_does(device):
-    arguments = small_arguments(POOL, "mean", device)
-    expected = run(POOL, arguments)
-    with torch.autocast(device, torch.bfloat16):
-        theirs = F.embedding_bag(arguments["indices"], arguments["weight"], arguments["offsets"])
-        assert_same_bits(run(POOL, arguments), expected)
-    assert theirs.dtype == expected.dtype

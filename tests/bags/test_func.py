@@ -15,12 +15,16 @@ from support.bags import (
     make_arguments,
     run,
 )
-from support.embedding import overload, uniform
+from support.embedding import uniform
+from support.schemas import overload
 from torch import func
 from torch.testing import assert_close
 
 # PyTorch's warning that an operator has no batching rule.
-pytestmark = pytest.mark.filterwarnings("error:There is a performance drop")
+pytestmark = [
+    pytest.mark.torch_internals,
+    pytest.mark.filterwarnings("error:There is a performance drop"),
+]
 
 ROWS, WIDTH, IDS = 6, 2, 8
 LENGTHS = ([3, 0, 5], [0, 0, 0], [1, 4, 1])  # of each sample's bags

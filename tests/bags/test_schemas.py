@@ -3,7 +3,7 @@
 import pytest
 import torch
 from support.bags import OPERATORS, every_call, run, small_arguments
-from support.embedding import overload
+from support.schemas import assert_schema_is
 
 OPTIONS = (
     'str mode="mean", *, Tensor? per_sample_weights=None, bool include_last_offset=False, '
@@ -25,11 +25,9 @@ SCHEMAS = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("op", "schema"), list(zip(OPERATORS, SCHEMAS, strict=True)), ids=OPERATORS
-)
-def test_schema_is_fixed(op, schema):
-    assert str(overload(op)._schema) == str(torch._C.parse_schema(f"gpuops::{schema}"))
+@pytest.mark.parametrize("schema", SCHEMAS, ids=OPERATORS)
+def test_schema_is_fixed(schema):
+    assert_schema_is(schema)
 
 
 @every_call

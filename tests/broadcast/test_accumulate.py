@@ -7,7 +7,6 @@ from support.broadcast import (
     OPS,
     PATHS,
     Case,
-    accumulate,
     affordable,
     assert_each,
     check_accumulate,
@@ -85,18 +84,3 @@ def test_a_sum_of_nothing_leaves_out_alone(device):
     out, empty = torch.ones(3, 1, device=device), torch.ones(3, 0, device=device)
     ops.broadcast_reduce_accumulate_(out, empty, empty, "add", "sum")
     assert out.eq(1).all()
-
-
-@pytest.mark.parametrize("case", BOTH, ids=["broadcast", "reduce"])
-def test_bumps_the_version_and_refuses_gradients(device, case):
-    tensors = [make_out(case, torch.float32, device), *case.operands(device)]
-    for tensor in tensors:
-        tensor.requires_grad_()
-        before, version = tensors[0].detach().clone(), tensors[0]._version
-        with pytest.raises(RuntimeError, match=r"accumulate_.*grad"):
-            accumulate(case, *tensors)
-        assert_same_bits(tensors[0], before)
-        with torch.no_grad():
-            accumulate(case, *tensors)
-        assert tensors[0]._version > version
-        tensor.requires_grad_(False)

@@ -88,12 +88,6 @@ def test_bad_backward(device):
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("name", CALLS)
-def test_mixed_devices(name):
-    assert_refused(name, "cuda", "rhs.*(cuda.*cpu|cpu.*cuda)", rhs=torch.ones(4))
-
-
-@pytest.mark.cuda
 def test_the_limit_on_dims_that_do_not_merge():
     most = Case((2, 1) * 6, (1, 2) * 6)
     check(most, most.operands("cuda"))

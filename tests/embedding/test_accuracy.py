@@ -1,27 +1,22 @@
-"""Sums that go wrong when they run in half precision, in sequence, or in a changing order."""
+"""Sums that go wrong in half precision or in sequence."""
 
 import math
 
 import pytest
 import torch
-from support.compare import FLOAT_DTYPES, HALF_DTYPES, assert_rounded_once, assert_same_bits
+from support.compare import HALF_DTYPES, assert_rounded_once, assert_same_bits
 from support.embedding import (
     ACCUMULATE,
     BACKWARD,
     IN_PLACE,
-    PATHS,
     SUMS,
-    Problem,
     check,
     check_operators,
-    cloned,
     equal,
-    every_path,
     make_arguments,
     run,
     uniform,
 )
-from support.execution import cpu_threads
 
 every_sum = pytest.mark.parametrize("op", SUMS)
 
@@ -100,42 +95,3 @@ def test_error_grows_with_the_logarithm_of_the_count(device, op, rows, count):
     result = run(op, summing(op, grad, equal(rows, count, device), rows))[-1]
     exact = grad[0].double() * count
     assert_rounded_once(result, exact, slack=8 * math.log2(count) * 2**-24 * exact)
-
-
-@every_path
-@every_sum
-def test_same_bits_every_run(device, problem, op):
-    arguments = problem.arguments(op, device)
-    first = run(op, cloned(arguments))
-    for _ in range(4):
-        assert_same_bits(run(op, cloned(arguments)), first)
-
-
-@every_sum
-def test_twenty_contended_runs_agree(device, op):
-    arguments = Problem(rows=4, count=100_000, width=16).arguments(op, device, pattern=uniform)
-    results = torch.stack([run(op, cloned(arguments)) for _ in range(20)])
-    assert_same_bits(results, results[0].expand_as(results))
-
-
-@every_sum
-@pytest.mark.parametrize("path", ["private_tables", "rank_sort", "radix_2_passes"])
-def test_same_bits_for_any_thread_count(op, path):
-    arguments = PATHS[path].arguments(op, "cpu")
-    expected = run(op, cloned(arguments))
-    for count in (1, 2, 3, 8):
-        with cpu_threads(count):
-            assert_same_bits(run(op, cloned(arguments)), expected)
-
-
-@every_sum
-@pytest.mark.parametrize("dtype", FLOAT_DTYPES, ids=str)
-def test_fused_cpu_loops_give_the_bits_of_the_general_one(op, dtype):
-    """Only contiguous rows take them, so a transposed gradient is the reference."""
-    grad = torch.randn(300, 37).to(dtype)
-    grad[:, 0] = -0.0
-    options = {"alpha": 0.3} if op in IN_PLACE else {}
-    lone_ids_and_long_runs = torch.cat([torch.randperm(200), uniform(10, 100, "cpu")])
-    arguments = make_arguments(op, lone_ids_and_long_runs, 200, 37, dtype, grad=grad, **options)
-    general = run(op, cloned(arguments) | {"grad": grad.T.contiguous().T})
-    assert_same_bits(run(op, arguments), general)

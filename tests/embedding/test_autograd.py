@@ -1,18 +1,15 @@
-"""Backward, double backward and forward mode, and what in-place operators owe to autograd."""
+"""Backward, double backward and forward mode."""
 
 import pytest
 import torch
 from support.compare import FLOAT_DTYPES, HALF_DTYPES, assert_rounded_once, assert_same_bits
 from support.embedding import (
     BACKWARD,
-    IN_PLACE,
     LOOKUP,
     SMALL,
     check,
     check_sparse_sums,
-    cloned,
     equal,
-    run,
     small_integers,
     uniform,
 )
@@ -169,47 +166,3 @@ def test_no_graph_without_grad_mode(device, op, name, mode):
     arguments[name].requires_grad_()
     with mode():
         assert not check(op, arguments).requires_grad
-
-
-@pytest.mark.parametrize("op", IN_PLACE)
-class TestInPlace:
-    @pytest.fixture
-    def arguments(self, device, op):
-        return SMALL.arguments(op, device, scale=torch.tensor(0.5, device=device))
-
-    @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
-    def test_bumps_only_the_tables_version(self, op, arguments, mode):
-        versions = {name: tensor._version for name, tensor in arguments.items()}
-        with mode():
-            run(op, arguments)
-        assert [name for name in versions if arguments[name]._version > versions[name]] == ["table"]
-
-    def test_invalidates_a_graph_that_saved_the_table(self, op, arguments):
-        table = arguments["table"]
-        loss = (table * torch.ones_like(table, requires_grad=True)).sum()
-        run(op, arguments)
-        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
-            loss.backward()
-
-    def test_takes_inference_tensors(self, op, arguments):
-        with torch.inference_mode():
-            check(op, cloned(arguments))
-
-    @pytest.mark.parametrize("name", ["table", "grad", "scale"])
-    def test_refuses_to_drop_a_gradient(self, op, arguments, name):
-        before = arguments["table"].clone()
-        arguments[name].requires_grad_()
-        with pytest.raises(RuntimeError, match=rf"^gpuops::{op}: .*\b{name}\b"):
-            run(op, arguments)
-        assert_same_bits(arguments["table"], before)
-        with torch.no_grad():
-            check(op, arguments)
-
-    @pytest.mark.parametrize("name", ["table", "grad", "scale"])
-    def test_refuses_to_drop_a_tangent(self, op, arguments, name):
-        before = arguments["table"].clone()
-        with forward_ad.dual_level():
-            dual = forward_ad.make_dual(arguments[name], torch.ones_like(arguments[name]))
-            with pytest.raises(RuntimeError, match=rf"^gpuops::{op}: .*\b{name}\b"):
-                run(op, arguments | {name: dual})
-        assert_same_bits(arguments["table"], before)

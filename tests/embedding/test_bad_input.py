@@ -108,15 +108,6 @@ def test_sorted_form_without_positions_needs_a_gradient_for_each_id(device):
     assert_refused(SORTED, arguments | {"grad": arguments["grad"][1:]}, "grad")
 
 
-@pytest.mark.cuda
-@pytest.mark.parametrize("op", OPERATORS)
-@pytest.mark.parametrize(("home", "away"), [("cuda", "cpu"), ("cpu", "cuda")])
-def test_mixed_devices(op, home, away):
-    arguments = good_arguments(op, home)
-    for name in arguments.keys() - {"num_rows"}:
-        assert_refused(op, arguments | {name: arguments[name].to(away)}, "cpu", "cuda")
-
-
 @pytest.mark.parametrize("op", OPERATORS)
 def test_too_many_ids(device, op):
     arguments = make_arguments(op, torch.zeros(1, dtype=torch.int64, device=device), 1, 0)

@@ -2,7 +2,8 @@
 
 import pytest
 import torch
-from support.embedding import OPERATORS, SMALL, overload, run
+from support.embedding import OPERATORS, SMALL, run
+from support.schemas import assert_schema_is
 
 SCHEMAS = [
     "embedding(Tensor weight, Tensor indices, SymInt? padding_idx=None, *, "
@@ -17,11 +18,9 @@ SCHEMAS = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("op", "schema"), list(zip(OPERATORS, SCHEMAS, strict=True)), ids=OPERATORS
-)
-def test_schema_is_fixed(op, schema):
-    assert str(overload(op)._schema) == str(torch._C.parse_schema(f"gpuops::{schema}"))
+@pytest.mark.parametrize("schema", SCHEMAS, ids=OPERATORS)
+def test_schema_is_fixed(schema):
+    assert_schema_is(schema)
 
 
 @pytest.mark.parametrize("op", OPERATORS)

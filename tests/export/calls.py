@@ -1,18 +1,10 @@
 """Examples from the catalog as one module, and the comparison of a converted one with eager."""
 
-import pytest
 import torch
-from support.catalog import SMALL, all_examples
+from support.catalog import SMALL
 from support.compare import assert_same_bits
+from support.kernel_paths import tensors_in
 from torch.utils._pytree import tree_leaves, tree_map
-
-every_example = pytest.mark.parametrize(
-    "example", all_examples(), ids=lambda example: f"{example.operator}-{example.call.__name__}"
-)
-
-
-def tensors_in(results):
-    return tuple(leaf for leaf in tree_leaves(results) if leaf is not None)
 
 
 class Calls(torch.nn.Module):

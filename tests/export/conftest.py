@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("export")
 
 
 @pytest.fixture(autouse=True)
-def fresh_compiler():
+def uncached_compiler():
     torch.compiler.reset()
     torch._dynamo.utils.counters.clear()
     # The caches on disk do not know this library's version, and would serve a stale backward.

@@ -2,9 +2,11 @@
 
 import pytest
 import torch
-from export.calls import Calls, every_example
-from support.catalog import all_examples
+from export.calls import Calls
+from support.catalog import all_examples, for_each
 from support.catalog_embedding import accumulate, lookup
+
+pytestmark = pytest.mark.torch_internals
 
 # No graph holds these: they return no tensor and write none, or only an eager backward calls them.
 EAGER_ONLY = {
@@ -24,7 +26,7 @@ def test_every_operator_has_an_example():
     assert covered == registered - EAGER_ONLY, "add it to tests/support/catalog_<family>.py"
 
 
-@every_example
+@for_each(all_examples())
 def test_example_lists_as_many_writes_as_the_schema(example):
     name, _, overload = example.operator.partition(".")
     schema = torch._C._get_schema(f"gpuops::{name}", overload)

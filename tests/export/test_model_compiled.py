@@ -23,8 +23,13 @@ def test_one_compilation_trains_on_any_shape(device, twins):
     assert_close(train(model, [first]), train(eager, [first]))
     with torch.compiler.set_stance("fail_on_recompile"):
         assert_close(train(model, rest), train(eager, rest))
+    # The profiler sees a compiled forward and backward, which the next test relies on.
+    dispatched = operators_dispatched(lambda: train(model, [first]))
+    assert {"gpuops::embedding", "gpuops::embedding_backward"} <= dispatched
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("device", ["cuda"])
 def test_reduce_overhead(device, twins):
     model, eager = twins
     model.compile(fullgraph=True, mode="reduce-overhead")
@@ -32,8 +37,5 @@ def test_reduce_overhead(device, twins):
     assert_close(train(model, batches), train(eager, batches))
 
     dispatched = operators_dispatched(lambda: train(model, batches[:1]))
-    if device == "cuda":
-        assert cuda_graphs_skipped() == 0
-        assert dispatched == set(), "these ran outside a CUDA graph"
-    else:  # No graphs here, which shows that the profiler sees a compiled forward and backward.
-        assert {"gpuops::embedding", "gpuops::embedding_backward"} <= dispatched
+    assert cuda_graphs_skipped() == 0
+    assert dispatched == set(), "these ran outside a CUDA graph"

@@ -2,9 +2,11 @@
 
 import pytest
 import torch
-from export.tools import aoti_package, reloaded, require_inductor
+from export.tools import reloaded, require_inductor
 from support.compare import assert_same_bits
 from torch.utils._pytree import tree_leaves
+
+pytestmark = pytest.mark.torch_internals
 
 ops = torch.ops.gpuops
 
@@ -70,16 +72,3 @@ def test_trace_follows_numbers_that_come_from_sizes(device):
     traced = reloaded(torch.jit.trace(function, arguments(device, 3, 4, 5)), torch.jit)
     given = arguments(device, 4, 6, 3)
     assert_same_leaves(traced(*given), function(*given))
-
-
-def test_a_bad_id_in_an_aoti_package_raises(tmp_path):
-    class Lookup(torch.nn.Module):
-        def forward(self, table, ids):
-            return ops.embedding(table, ids)
-
-    table, ids = arguments("cpu", 3, 4)
-    package = aoti_package(torch.export.export(Lookup(), (table, ids)), "cpu", tmp_path)
-    loaded = torch._inductor.aoti_load_package(package)
-    with pytest.raises(RuntimeError):
-        loaded(table, ids + 1)
-    assert_same_bits(loaded(table, ids), table[ids])

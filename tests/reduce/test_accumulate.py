@@ -6,17 +6,9 @@ import pytest
 import torch
 from support.compare import HALF_DTYPES, assert_same_bits
 from support.layouts import WRITABLE_LAYOUTS, whole_storage
-from support.reduce import (
-    FOLDS,
-    MAPS,
-    PATHS,
-    assert_each,
-    check_accumulate,
-    every_fold,
-    ops,
-    small_integers,
-    varied,
-)
+from support.reduce import FOLDS, MAPS, every_fold, ops
+from support.reduce_cases import PATHS, assert_each, small_integers, varied
+from support.reduce_reference import check_accumulate
 
 
 def make_out(case, dtype, device):

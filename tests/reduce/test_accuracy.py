@@ -5,7 +5,9 @@ import math
 import pytest
 import torch
 from support.compare import HALF_DTYPES, assert_same_bits
-from support.reduce import PATHS, assert_each, check, every_float, ops, varied
+from support.reduce import every_float, ops
+from support.reduce_cases import PATHS, assert_each, varied
+from support.reduce_reference import check
 
 
 @every_float

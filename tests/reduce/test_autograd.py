@@ -1,8 +1,8 @@
-"""Backward, double backward and forward mode, and the rules for the in-place operator."""
+"""Backward, double backward and forward mode."""
 
 import pytest
 import torch
-from support.compare import HALF_DTYPES, assert_rounded_once, assert_same_bits, tensors_of
+from support.compare import HALF_DTYPES, assert_rounded_once, tensors_of
 from support.layouts import transposed
 from support.reduce import (
     DIFFERENTIABLE,
@@ -11,7 +11,6 @@ from support.reduce import (
     TAKE_DTYPE,
     WITH_INDICES,
     can_reduce,
-    check_accumulate,
     every_fold,
     ops,
     run,
@@ -189,42 +188,6 @@ def test_input_and_result_may_change_where_the_gradient_needs_neither(device, op
     x.detach().zero_()
     result.backward()
     assert_close(leaf.grad, 2 * gradient(lambda x: run(op, x, (0,), namespace=torch), leaf))
-
-
-class TestInPlace:
-    @pytest.fixture
-    def arguments(self, device):
-        return {"out": doubles(device, 4), "self": doubles(device, 3, 4)}
-
-    @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
-    def test_bumps_only_outs_version(self, arguments, mode):
-        versions = {name: tensor._version for name, tensor in arguments.items()}
-        with mode():
-            ops.reduce_accumulate_(*arguments.values())
-        assert [name for name in versions if arguments[name]._version > versions[name]] == ["out"]
-
-    def test_takes_inference_tensors(self, arguments):
-        with torch.inference_mode():
-            check_accumulate(*(tensor.clone() for tensor in arguments.values()))
-
-    @pytest.mark.parametrize("name", ["out", "self"])
-    def test_refuses_to_drop_a_gradient(self, arguments, name):
-        before = arguments["out"].clone()
-        arguments[name].requires_grad_()
-        with pytest.raises(RuntimeError, match=rf"^gpuops::reduce_accumulate_: {name}\b"):
-            ops.reduce_accumulate_(*arguments.values())
-        assert_same_bits(arguments["out"], before)
-        with torch.no_grad():
-            check_accumulate(*arguments.values())
-
-    @pytest.mark.parametrize("name", ["out", "self"])
-    def test_refuses_to_drop_a_tangent(self, arguments, name):
-        before = arguments["out"].clone()
-        with forward_ad.dual_level():
-            dual = forward_ad.make_dual(arguments[name], torch.ones_like(arguments[name]))
-            with pytest.raises(RuntimeError, match=rf"^gpuops::reduce_accumulate_: {name}\b"):
-                ops.reduce_accumulate_(*(arguments | {name: dual}).values())
-        assert_same_bits(arguments["out"], before)
 
 
 @pytest.mark.parametrize("value", [1e5, 1e8, -1e9])

@@ -11,12 +11,12 @@ from support.reduce import (
     TAKE_DTYPE,
     WITH_INDICES,
     can_reduce,
-    check,
     every_fold,
     every_operator,
     ops,
     run,
 )
+from support.reduce_reference import check
 
 
 @pytest.fixture(params=["cpu", "meta", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -144,11 +144,3 @@ def test_out_must_not_overlap(device):
     for out in (x[1], x[:, :1], x.t(), x.new_ones(1).expand(4)):
         with accumulation_refused(out, "out", "overlap"):
             ops.reduce_accumulate_(out, x)
-
-
-@pytest.mark.cuda
-@pytest.mark.parametrize(("out_device", "self_device"), [("cpu", "cuda"), ("cuda", "cpu")])
-def test_out_and_self_must_share_a_device(out_device, self_device):
-    out = torch.ones(4, device=out_device)
-    with accumulation_refused(out, "out", "self", "cpu", "cuda"):
-        ops.reduce_accumulate_(out, torch.ones(3, 4, device=self_device))

@@ -7,25 +7,17 @@ import torch
 import torch.nn.functional as F
 from support.compare import assert_same_bits, assert_same_results, tensors_of
 from support.layouts import contiguous, misaligned, strided, transposed, trimmed
-from support.reduce import (
-    FOLDS,
-    MAPS,
-    OPERATORS,
-    PATHS,
-    WITH_INDICES,
+from support.reduce import FOLDS, MAPS, WITH_INDICES, every_float, every_fold, ops, run
+from support.reduce_cases import (
     Case,
     assert_each,
-    every_float,
-    every_fold,
     lengths_up_to,
-    ops,
-    pairwise,
-    run,
     scattered_magnitudes,
     stored_as,
     telling_values,
     varied,
 )
+from support.reduce_reference import pairwise
 
 pytestmark = pytest.mark.cuda
 
@@ -179,16 +171,6 @@ def test_trailing_zeros_do_not_change_a_sum(dtype):
 
     cases = [Case((8, length), (1,), dtype=dtype) for length in LENGTHS]
     assert_each(varied(cases, layout=[contiguous, transposed]), test)
-
-
-def test_the_same_bits_every_run_over_any_dims():
-    def test(case):
-        x = case.input("cuda")
-        runs = [tensors_of(case.run(x)) for _ in range(8)]
-        for results in map(torch.stack, zip(*runs, strict=True)):
-            assert_same_bits(results, results[0].expand_as(results))
-
-    assert_each(varied(PATHS, op=OPERATORS), test)
 
 
 @every_fold

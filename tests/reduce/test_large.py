@@ -9,7 +9,8 @@ import pytest
 import torch
 from support.compare import assert_same_bits, assert_same_results
 from support.memory import require_memory
-from support.reduce import Case, assert_each, ops, run
+from support.reduce import ops, run
+from support.reduce_cases import Case, assert_each
 
 
 def large(test):

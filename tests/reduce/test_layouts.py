@@ -5,16 +5,9 @@ import itertools
 import pytest
 import torch
 from support.layouts import LAYOUTS, trimmed
-from support.reduce import (
-    OPERATORS,
-    Case,
-    can_reduce,
-    check,
-    check_each,
-    small_integers,
-    stored_as,
-    varied,
-)
+from support.reduce import OPERATORS, can_reduce
+from support.reduce_cases import Case, check_each, small_integers, stored_as, varied
+from support.reduce_reference import check
 
 
 def over_every_set_of_dims(shape):

@@ -2,7 +2,8 @@
 
 import torch
 from support.compare import tensors_of
-from support.reduce import FOLDS, ops, result_dtype
+from support.reduce import FOLDS, ops
+from support.reduce_reference import result_dtype
 from torch.testing import assert_close
 
 NAMESAKES = {*FOLDS, "max", "min", "argmax", "argmin"}

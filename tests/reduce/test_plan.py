@@ -5,7 +5,8 @@ import dataclasses
 import pytest
 import torch
 from support.layouts import transposed
-from support.reduce import FOLDS, PATHS, STRATEGIES, Case, assert_each, lengths_up_to, varied
+from support.reduce import FOLDS
+from support.reduce_cases import PATHS, STRATEGIES, Case, assert_each, lengths_up_to, varied
 
 from torch_ops import plan_reduce
 

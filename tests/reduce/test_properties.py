@@ -7,15 +7,9 @@ from hypothesis import given, note, settings
 from hypothesis import strategies as st
 from support.compare import FLOAT_DTYPES
 from support.layouts import WRITABLE_LAYOUTS
-from support.reduce import (
-    DTYPES,
-    FOLDS,
-    MAPS,
-    Case,
-    check_accumulate,
-    every_fold,
-    every_operator,
-)
+from support.reduce import DTYPES, FOLDS, MAPS, every_fold, every_operator
+from support.reduce_cases import Case
+from support.reduce_reference import check_accumulate
 
 MAX_ELEMENTS = 100_000
 sizes = st.integers(1, 9) | st.sampled_from([16, 32, 64, 256]) | st.integers(1, 3000)

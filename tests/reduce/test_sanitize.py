@@ -2,7 +2,8 @@
 
 import pytest
 import torch
-from support.reduce import STRATEGIES, assert_each, check_accumulate, check_each, varied
+from support.reduce_cases import STRATEGIES, assert_each, check_each, varied
+from support.reduce_reference import check_accumulate
 
 pytestmark = [pytest.mark.cuda, pytest.mark.sanitize]
 every_strategy = pytest.mark.parametrize("strategy", STRATEGIES)

@@ -1,10 +1,11 @@
 """Users' programs and saved models depend on these signatures."""
 
 import pytest
-import torch
 from support.compare import tensors_of
 from support.layouts import contiguous, transposed
-from support.reduce import DTYPES, OPERATORS, Case, assert_each, ops, run, varied
+from support.reduce import DTYPES, OPERATORS, run
+from support.reduce_cases import Case, assert_each, varied
+from support.schemas import assert_schema_is
 
 OVER_DIMS = "Tensor self, int[1]? dim=None, bool keepdim=False"
 SIGNATURES = {
@@ -24,9 +25,7 @@ SCHEMAS = {name: name + signature for names, signature in SIGNATURES.items() for
 
 @pytest.mark.parametrize("op", SCHEMAS)
 def test_schema_is_fixed(op):
-    name, _, overload = op.partition(".")
-    schema = getattr(getattr(ops, name), overload or "default")._schema
-    assert str(schema) == str(torch._C.parse_schema(f"gpuops::{SCHEMAS[op]}"))
+    assert_schema_is(SCHEMAS[op])
 
 
 @pytest.mark.parametrize("keepdim", [False, True])

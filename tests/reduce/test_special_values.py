@@ -6,18 +6,15 @@ from support.compare import assert_same_bits, tensors_of
 from support.reduce import (
     FOLDS,
     OPERATORS,
-    PATHS,
     WITH_INDICES,
-    as_rows,
-    assert_each,
-    check,
     every_dtype,
     every_float,
     ops,
     run,
     values_of,
-    varied,
 )
+from support.reduce_cases import PATHS, assert_each, varied
+from support.reduce_reference import as_rows, check
 
 inf, nan = torch.inf, torch.nan
 two_widths = pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from support.layouts import contiguous, misaligned, strided, transposed, trimmed
-from support.reduce import Case, around, check_each, lengths_up_to, varied
+from support.reduce_cases import Case, around, check_each, lengths_up_to, varied
 
 pytestmark = pytest.mark.cuda
 

@@ -10,12 +10,7 @@ from support.reduce import (
     FOLDS,
     INTEGER_DTYPES,
     OPERATORS,
-    PATHS,
     TAKE_DTYPE,
-    Case,
-    assert_each,
-    check,
-    check_each,
     every_dtype,
     every_float,
     every_fold,
@@ -24,8 +19,9 @@ from support.reduce import (
     run,
     usual_dims,
     values_of,
-    varied,
 )
+from support.reduce_cases import PATHS, Case, assert_each, check_each, varied
+from support.reduce_reference import check
 
 
 @every_dtype

@@ -53,14 +53,6 @@ def test_values_of_another_shape(device, op):
         assert_refused(op, "values", [keys, values], error=(RuntimeError, ValueError))
 
 
-@pytest.mark.cuda
-@pytest.mark.parametrize("op", BY_KEY)
-def test_values_on_another_device(op):
-    for devices in [("cuda", "cpu"), ("cpu", "cuda")]:
-        operands = [torch.randn(5, device=device) for device in devices]
-        assert_refused(op, "values", operands, error=(RuntimeError, ValueError))
-
-
 @pytest.mark.parametrize("op", IN_PLACE)
 def test_elements_that_overlap(device, op):
     memory = torch.randn(12, device=device)

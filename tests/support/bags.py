@@ -14,12 +14,12 @@ from support.embedding import (
     check_added_sums,
     check_new_sums,
     check_sparse_sums,
-    overload,
     small_integers,
     takes,
     zipf,
 )
 from support.memory import poisoned_memory
+from support.schemas import overload
 
 POOL = "embedding_bag"
 MAX = "embedding_bag_max"

@@ -1,5 +1,6 @@
 """Making many cases from a few, and running one test on all of them."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -14,6 +15,14 @@ def varied(cases, **choices):
         for case in cases
         for chosen in itertools.product(*choices.values())
     ]
+
+
+@contextlib.contextmanager
+def naming(case):
+    try:
+        yield
+    except AssertionError as error:
+        raise AssertionError(f"{case}: {error}") from None
 
 
 def assert_each(cases, test, describe=str):

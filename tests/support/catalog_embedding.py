@@ -1,8 +1,12 @@
-"""Example calls of the embedding and bag operators."""
+"""Example calls of the embedding operators."""
+
+from functools import partial
 
 import torch
 
-from support.catalog import Input, example, floats, ids
+from support.catalog import example, floats, ids
+from support.embedding import LOOKUP, PATHS, Problem, equal, run, takes, uniform, zipf
+from support.kernel_paths import KernelPath
 
 TABLE = floats("rows", "width")
 GRAD = floats("count", "width")
@@ -10,26 +14,29 @@ IDS = ids("count", below="rows")
 SORTED_IDS = ids("count", below="rows", ascending=True)
 
 
-def _offsets(shape, size_of):
-    offsets = torch.randint(size_of["count"], shape).sort().values
-    offsets[0] = 0
-    offsets[-1] = size_of["count"] - 1  # As the last offset, it leaves an id over.
-    return offsets
+def _arguments(op, problem, pattern, device):
+    """They use every option for which a host might want to read the device."""
+    options = {"padding_idx": 1, "scale_grad_by_freq": True, "scale": torch.rand([], device=device)}
+    options = {name: value for name, value in options.items() if takes(op, name)}
+    arguments = problem.arguments(op, device, pattern=pattern, **options)
+    if op == LOOKUP:
+        arguments["weight"].requires_grad_()
+    return [arguments]
 
 
-OFFSETS = Input(("bags",), _offsets)
-BAG_GRAD = floats("bags", "width")
-EQUAL_BAGS = ids("bags", "length", below="rows")
-WINNERS = Input(
-    ("bags", "width"),
-    lambda shape, size_of: (
-        torch.randint(size_of["length"], shape)
-        + size_of["length"] * torch.arange(shape[0])[:, None]
-    ).int(),
-)
+def paths_of(op):
+    problems = PATHS | {"3073_ids": Problem(rows=500, count=3073, width=64)}
+    return [
+        KernelPath(
+            name,
+            partial(run, op),
+            [partial(_arguments, op, problem, pattern) for pattern in (uniform, zipf, equal)],
+        )
+        for name, problem in problems.items()
+    ]
 
 
-@example("embedding", TABLE, ids("batch", "length", below="rows"))
+@example("embedding", TABLE, ids("batch", "length", below="rows"), paths=paths_of("embedding"))
 def lookup(weight, indices):
     return torch.ops.gpuops.embedding(weight, indices)
 
@@ -44,6 +51,8 @@ def lookup_with_options(weight, indices):
     floats("rows", "width", differentiable=False),
     GRAD,
     IDS,
+    variants=[{"scale_grad_by_freq": True}],
+    paths=paths_of("embedding_backward"),
 )
 def dense_gradient(table, grad, indices):
     return torch.ops.gpuops.embedding_backward(grad, indices, table.size(0), 3, row_offset=2)
@@ -54,7 +63,16 @@ def dense_gradient_in_float64(grad, indices):
     return torch.ops.gpuops.embedding_backward(grad, indices, 9, dtype=torch.float64, row_offset=0)
 
 
-@example("embedding_accumulate_", TABLE, GRAD, IDS, floats(), writes=["table"])
+@example(
+    "embedding_accumulate_",
+    TABLE,
+    GRAD,
+    IDS,
+    floats(),
+    writes=["table"],
+    variants=[{"scale_grad_by_freq": True, "row_offset": 2}],
+    paths=paths_of("embedding_accumulate_"),
+)
 def accumulate(table, grad, indices, scale):
     torch.ops.gpuops.embedding_accumulate_(table, grad, indices, 1, alpha=-0.25, scale=scale)
 
@@ -72,50 +90,9 @@ def accumulate_sorted(table, grad, indices):
     ids("count", below="count"),
     floats(),
     writes=["table"],
+    paths=paths_of("embedding_accumulate_sorted_"),
 )
 def accumulate_sorted_with_positions(table, grad, indices, positions, scale):
     torch.ops.gpuops.embedding_accumulate_sorted_(
         table, grad, indices, positions, alpha=0.5, scale=scale
     )
-
-
-@example("embedding_bag", TABLE, EQUAL_BAGS)
-def mean_of_equal_bags(weight, indices):
-    return torch.ops.gpuops.embedding_bag(weight, indices, padding_idx=3, scale_grad_by_freq=True)
-
-
-@example("embedding_bag", TABLE, IDS, OFFSETS, floats("count"))
-def weighted_bags(weight, indices, offsets, weights):
-    return torch.ops.gpuops.embedding_bag(
-        weight, indices, offsets, "sum", per_sample_weights=weights, include_last_offset=True
-    )
-
-
-@example("embedding_bag_max", TABLE, IDS, OFFSETS)
-def bag_maxima(weight, indices, offsets):
-    return torch.ops.gpuops.embedding_bag_max(weight, indices, offsets, padding_idx=3)
-
-
-@example(
-    "embedding_bag_backward",
-    floats("rows", "width", differentiable=False),
-    BAG_GRAD,
-    EQUAL_BAGS,
-    WINNERS,
-)
-def gradient_of_bag_maxima(table, grad, indices, winners):
-    return torch.ops.gpuops.embedding_bag_backward(
-        grad, indices, None, table.size(0), "max", max_positions=winners
-    )
-
-
-@example("embedding_bag_accumulate_", TABLE, BAG_GRAD, IDS, OFFSETS, floats(), writes=["table"])
-def accumulate_bags(table, grad, indices, offsets, scale):
-    torch.ops.gpuops.embedding_bag_accumulate_(
-        table, grad, indices, offsets, padding_idx=1, alpha=-0.25, scale=scale
-    )
-
-
-@example("_embedding_bag_dots", BAG_GRAD, TABLE, IDS, OFFSETS)
-def bag_dots(grad, weight, indices, offsets):
-    return torch.ops.gpuops._embedding_bag_dots(grad, weight, indices, offsets, False, 3)

@@ -16,6 +16,7 @@ import torch
 from support.compare import assert_rounded_once, assert_same_bits, bits, summation_slack
 from support.layouts import whole_storage
 from support.memory import poisoned_memory
+from support.schemas import overload
 
 LOOKUP = "embedding"
 BACKWARD = "embedding_backward"
@@ -76,7 +77,6 @@ _HEAVY_PATHS = {
 }
 PATHS = _LIGHT_PATHS | _HEAVY_PATHS
 
-every_cuda_path = pytest.mark.parametrize("problem", PATHS.values(), ids=list(PATHS))
 every_path = pytest.mark.parametrize(
     ("device", "problem"),
     [pytest.param("cpu", problem, id=f"cpu-{name}") for name, problem in _LIGHT_PATHS.items()]
@@ -85,10 +85,6 @@ every_path = pytest.mark.parametrize(
         for name, problem in PATHS.items()
     ],
 )
-
-
-def overload(op):
-    return getattr(torch.ops.gpuops, op).default
 
 
 def takes(op, *names):

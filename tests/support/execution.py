@@ -8,8 +8,6 @@ import textwrap
 
 import torch
 
-from support.compare import assert_same_bits
-
 
 def capture(call):
     """Capture `call`, with no warm-up. Returns the graph and the result that replays rewrite."""
@@ -44,17 +42,6 @@ def forbid_host_sync():
         yield
     finally:
         torch.cuda.set_sync_debug_mode(mode)
-
-
-def assert_second_derivative_does_not_synchronise(loss_of, leaf):
-    def second_derivative():
-        (first,) = torch.autograd.grad(loss_of(), leaf, create_graph=True)
-        return torch.autograd.grad(first.square().sum(), leaf)[0]
-
-    expected = second_derivative()
-    with forbid_host_sync():
-        result = second_derivative()
-    assert_same_bits(result, expected)
 
 
 @contextlib.contextmanager

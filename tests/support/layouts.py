@@ -50,5 +50,10 @@ def whole_storage(tensor):
     return tensor.as_strided([tensor.untyped_storage().nbytes() // tensor.element_size()], [1], 0)
 
 
+def assert_gaps_untouched(tensor):
+    """The NaN in a gap would survive an addition but not a store."""
+    assert int((~whole_storage(tensor).isnan()).sum()) == tensor.numel(), "a gap was written"
+
+
 def _gaps(like, shape):
     return like.new_full(shape, torch.nan if like.is_floating_point() else 0)

@@ -85,6 +85,10 @@ def falling(shape, dtype, device):
 FILLS = (any_bits, extremes, mixed, without_twins, with_few_twins, constant, rising, falling)
 
 
+def distinct(device, shape=(2, 3, 2), dtype=torch.float64):
+    return torch.randperm(torch.Size(shape).numel()).view(shape).to(device, dtype)
+
+
 def words(tensor):
     """A view of any tensor as integers, with a new last dim for the words of an element."""
     if tensor.element_size() == 16:

@@ -73,6 +73,11 @@ def micro_batch(table, seed=0):
     return loss_of(table(batch(seed, next(table.parameters()).device)))
 
 
+def two_micro_batches(table):
+    for seed in (1, 2):
+        micro_batch(table, seed).backward()
+
+
 class Twins:
     """A stock table and a patched copy, which start with the same values and the same `.grad`."""
 

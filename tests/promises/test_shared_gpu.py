@@ -66,7 +66,8 @@ def compare_in_a_green_context(sm_count):
 @pytest.mark.parametrize("sm_count", [8, 32])
 def test_a_green_context_gives_the_same_bits(sm_count):
     process = run_python(f"""
-        import torch_ops, test_shared_gpu
-        test_shared_gpu.compare_in_a_green_context({sm_count})
+        import torch_ops
+        from promises.test_shared_gpu import compare_in_a_green_context
+        compare_in_a_green_context({sm_count})
     """)
     assert process.returncode == 0, process.stderr

@@ -4,18 +4,11 @@ import dataclasses
 
 import pytest
 import torch
-from support.aggregates import (
-    MAX_WORD2VEC_WIDTH,
-    Step,
-    assert_stepped,
-    check_steps,
-    ops,
-    stepped,
-)
 from support.cases import varied
 from support.compare import FLOAT_DTYPES, INDEX_DTYPES, assert_same_bits
 from support.execution import cpu_threads
 from support.layouts import WRITABLE_LAYOUTS, misaligned, strided, trimmed
+from support.word2vec import MAX_WORD2VEC_WIDTH, Step, assert_stepped, check_steps, ops, stepped
 
 MODELS = {
     "skip-gram, negative sampling": Step(),

@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.catalog import all_examples
+from support.catalog import all_examples, for_each
 from support.compare import assert_same_bits
 from support.compare import tensors_of as tensors_of_result
 from support.extremes import (
@@ -175,7 +175,7 @@ def test_a_losing_infinite_square_passes_nothing_on(device):
     assert_jacobian(lambda x: ops.reduce(x, "amin", map="square"), x, torch.tensor([6.0, 0]))
 
 
-@pytest.mark.parametrize("example", all_examples(), ids=lambda example: example.call.__name__)
+@for_each(all_examples())
 def test_lazily_negated_arguments_change_nothing(device, example):
     def results_and_gradients(layout):
         torch.manual_seed(1)
