@@ -13,6 +13,8 @@ from torch.nn.parallel import DistributedDataParallel
 
 import torch_ops
 
+pytestmark = pytest.mark.torch_internals
+
 DENSE = ["embedding_backward", "embedding_bag_backward"]
 IN_PLACE = ["embedding_accumulate_", "embedding_bag_accumulate_"]
 MICRO_BATCHES = 3

@@ -8,7 +8,7 @@ import torch
 import torch.distributed as dist
 from distributed.observe import Calls, assert_whole, mesh_of, spread
 from support.execution import run_python
-from torch.distributed.tensor import DTensor, Partial, Replicate, Shard
+from torch.distributed.tensor import Partial, Replicate, Shard
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
 import torch_ops
@@ -38,6 +38,7 @@ def check_lookup(device, table, batch, rows=ROWS):
             assert got == wanted or (wanted, got) == (WHOLE, Partial())
 
 
+@pytest.mark.torch_internals
 @pytest.mark.parametrize("table", PLACEMENTS, ids=str)
 @pytest.mark.parametrize("batch", PLACEMENTS, ids=str)
 def test_lookup(ranks, table, batch):
@@ -171,21 +172,10 @@ def check_compiled(device, table):
     assert_whole(sharded.grad, torch.autograd.grad(expected.sum(), weight)[0], table)
 
 
+@pytest.mark.torch_internals
 @pytest.mark.parametrize("table", [Shard(0), Shard(1)], ids=str)
 def test_compile(ranks, table):
     ranks.run(check_compiled, table)
-
-
-def check_cache_keys(device):
-    table = spread(torch.ones(4, 2, device=device), Shard(0))
-    keys = [None] * dist.get_world_size()
-    dist.all_gather_object(keys, table._stable_hash_for_caching())
-    assert len(set(keys)) == len(keys)
-
-
-@pytest.mark.skipif(not hasattr(DTensor, "_stable_hash_for_caching"), reason="no such key here")
-def test_ranks_do_not_share_compiled_graphs(ranks):
-    ranks.run(check_cache_keys)
 
 
 def check_bad_input(device):

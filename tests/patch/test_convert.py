@@ -30,6 +30,8 @@ from torch.testing._internal.two_tensor import TwoTensor
 import torch_ops
 from torch_ops import is_patched, patch, unpatch
 
+pytestmark = pytest.mark.torch_internals
+
 
 @every_patchable_class
 def test_round_trip_keeps_behaviour(device, cls):
@@ -239,6 +241,6 @@ def test_unpatch_converts_our_classes_under_wrappers(cls):
     wrap_like_accelerate(module)
     expected = module(IDS)
     assert unpatch(module) == [""]
-    assert parametrize.type_before_parametrizations(module) is cls.__base__
+    assert parametrize.type_before_parametrizations(module) is getattr(nn, cls.__name__)
     assert not runs_on_gpuops(module)
     assert_close(module(IDS), expected)

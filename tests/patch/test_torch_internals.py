@@ -1,10 +1,13 @@
 """The private parts of torch that we use still mean what we take them to mean."""
 
+import pytest
 import torch
 from functorch.compile import aot_function, nop
 from patch.layers import one_fake_rank
 
 from torch_ops.nn import _torch_internals
+
+pytestmark = pytest.mark.torch_internals
 
 
 def test_tracers_stand_in_with_the_known_tensors():

@@ -1,5 +1,7 @@
 """`accumulate_into="grad"` adds in place wherever that cannot be told from stock PyTorch."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from support.compare import HALF_DTYPES, assert_rounded_once, assert_same_bits
@@ -18,11 +20,14 @@ from support.training import (
     our_table,
     stock_table,
     takes_path,
+    two_micro_batches,
 )
 from torch import nn
 from torch.nn.utils import parametrize
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
+
+pytestmark = pytest.mark.torch_internals
 
 
 @pytest.fixture(params=["embedding", "mean"])
@@ -32,11 +37,6 @@ def twins(request, device):
 
 def backward(table):
     micro_batch(table).backward()
-
-
-def two_micro_batches(table):
-    for seed in (1, 2):
-        micro_batch(table, seed).backward()
 
 
 @pytest.mark.sanitize
@@ -225,6 +225,35 @@ def test_hook_on_the_accumulator_sees_the_gradient(twins, register):
         return seen
 
     assert len(twins.train(steps, DENSE)) == 1
+
+
+def test_hook_on_the_lookups_node_sees_the_gradient(device):
+    table, seen = our_table("embedding", device, "grad"), []
+    table.weight.grad = torch.zeros_like(table.weight)
+    output = table(batch(0, device))
+    output.grad_fn.register_hook(lambda gradients, _: seen.append(gradients[0].clone()))
+    with takes_path(DENSE):
+        output.sum().backward()
+    assert_close(seen, [table.weight.grad])
+
+
+def test_additions_in_place_exclude_those_of_autograd_on_another_thread():
+    """Both must hold the accumulator's lock. The sums are exact, so a lost one shows."""
+    rows, steps = 2000, 100
+    table = our_table("embedding", "cpu", "grad", rows=rows, width=64)
+    table.weight.grad = torch.zeros_like(table.weight)
+    ids = torch.arange(rows)
+    held = table(ids)  # Keeps one accumulator alive for both threads.
+    with takes_path(IN_PLACE):
+        held.sum().backward(retain_graph=True)
+
+    def train(forward):
+        for _ in range(steps):
+            forward().sum().backward()
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(train, [lambda: table(ids), lambda: table.weight]))
+    assert table.weight.grad.unique().tolist() == [1 + 2 * steps]
 
 
 @pytest.mark.parametrize("uses", [1, 2])

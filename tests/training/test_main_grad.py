@@ -21,6 +21,7 @@ from support.training import (
     our_table,
     stock_table,
     takes_path,
+    two_micro_batches,
 )
 from torch import nn
 from torch.nn.utils import parametrize
@@ -59,11 +60,6 @@ def check_under_megatron(kind, device, steps, *paths, **options):
     assert_close(buffer.weight.main_grad, twins.stock.weight.grad.to_dense())
     assert buffer.weight.grad is None
     return buffer
-
-
-def two_micro_batches(table):
-    for seed in (1, 2):
-        micro_batch(table, seed).backward()
 
 
 @pytest.fixture(params=["embedding", "mean"])

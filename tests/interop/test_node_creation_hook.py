@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+pytestmark = pytest.mark.torch_internals
+
 
 @pytest.mark.skipif(
     not hasattr(torch.autograd.graph, "node_creation_hook"), reason="this torch has no such hook"
