@@ -33,26 +33,44 @@ elseif(NOT nvcc)
   set(cpu_only_reason "nvcc was not found (put it on PATH or set CUDA_HOME)")
 endif()
 
-file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS csrc/*.cpp)
-list(FILTER host_sources EXCLUDE REGEX "cuda\\.cpp$")
+# Sets the variable `name` to what csrc/build.json has under that name.
+file(READ csrc/build.json description)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS csrc/build.json)
+function(read_description name)
+  string(JSON value GET "${description}" ${name})
+  if(value MATCHES "^\\[")
+    string(REGEX MATCHALL "\"[^\"]*\"" value "${value}")
+    string(REPLACE "\"" "" value "${value}")
+  endif()
+  set(${name} "${value}" PARENT_SCOPE)
+endfunction()
+foreach(name host_sources bindings precompiled_header includes cxx_flags libraries)
+  read_description(${name})
+endforeach()
 
-add_library(gpuops SHARED ${host_sources})
-target_include_directories(gpuops PRIVATE csrc include)
+find_program(ccache ccache NO_CACHE)
+if(ccache AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${ccache}")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS ${host_sources})
+add_library(gpuops SHARED ${sources})
+set_target_properties(gpuops PROPERTIES DEFINE_SYMBOL "")
+target_include_directories(gpuops PRIVATE ${includes})
 target_include_directories(gpuops SYSTEM PRIVATE ${torch_include_dirs})
-# setup.py gets -DNDEBUG from Python's own flags.
-set(cxx_flags -std=c++20 -O3 -g0 -fopenmp -fvisibility=hidden -ffp-contract=off -DNDEBUG)
+target_precompile_headers(gpuops PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:${PROJECT_SOURCE_DIR}/${precompiled_header}>")
 target_compile_options(gpuops PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>")
 target_link_directories(gpuops PRIVATE "${torch_root}/lib")
-target_link_libraries(gpuops PRIVATE c10 torch_cpu ${CMAKE_DL_LIBS})
+target_link_libraries(gpuops PRIVATE ${libraries})
 # --no-undefined turns any use of Python into a link error.
 target_link_options(gpuops PRIVATE -fopenmp LINKER:--no-undefined)
 
 if(cpu_only_reason)
   message(NOTICE "gpuops: building for the CPU only, because ${cpu_only_reason}")
-  string(CONCAT cpu_only_message "gpuops was built for the CPU only, because ${cpu_only_reason}. "
-    "To use a GPU, fix that and rebuild it from its source folder: "
-    "cmake --fresh -B build/cmake && cmake --build build/cmake && cmake --install build/cmake")
-  target_compile_definitions(gpuops PRIVATE "GPUOPS_CPU_ONLY_MESSAGE=\"${cpu_only_message}\"")
+  string(CONCAT because "${cpu_only_reason}. To use a GPU, fix that and rebuild it from its source "
+    "folder: cmake --fresh -B build/cmake && cmake --build build/cmake && cmake --install build/cmake")
+  set_property(SOURCE ${bindings} PROPERTY COMPILE_DEFINITIONS "GPUOPS_CPU_ONLY_BECAUSE=\"${because}\"")
 else()
   include(cmake/add_cuda_kernels.cmake)
   set(required_cuda_major ${torch_cuda_major})

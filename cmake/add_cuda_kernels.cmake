@@ -1,4 +1,4 @@
-# Adds the kernels and their bindings to the gpuops target, compiling with ${nvcc}.
+# Adds the kernels to the gpuops target, compiling with ${nvcc}.
 
 execute_process(COMMAND "${nvcc}" --version OUTPUT_VARIABLE nvcc_banner COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCH "release ([0-9]+)" _ "${nvcc_banner}")
@@ -9,20 +9,28 @@ if(NOT CMAKE_MATCH_1 EQUAL torch_cuda_major)
     "-DTORCH_ROOT=<a torch for CUDA ${CMAKE_MATCH_1}> or -DGPUOPS_CPU_ONLY=ON.")
 endif()
 
+foreach(name cuda_sources nvcc_flags cuda_libraries oldest_architecture default_architectures)
+  read_description(${name})
+endforeach()
+
 # As in setup.py, TORCH_CUDA_ARCH_LIST decides: "8.0;9.0+PTX" is CMake's "80-real;90".
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  string(REGEX MATCHALL "[^ ;,]+" asked "$ENV{TORCH_CUDA_ARCH_LIST}")
-  if(NOT asked)
-    set(asked 8.0 9.0+PTX)
+  string(REGEX MATCHALL "[^ ;,]+" words "$ENV{TORCH_CUDA_ARCH_LIST}")
+  if(NOT words)
+    string(REPLACE " " ";" words "${default_architectures}")
   endif()
-  foreach(name_and_entry Ampere=8.0 Ada=8.9+PTX Hopper=9.0+PTX Blackwell=10.0\;12.0+PTX)
-    string(REGEX MATCH "(.*)=(.*)" _ "${name_and_entry}")
-    string(REPLACE "${CMAKE_MATCH_1}" "${CMAKE_MATCH_2}" asked "${asked}")
+  foreach(word ${words})
+    string(JSON entries ERROR_VARIABLE unnamed GET "${description}" architecture_names "${word}")
+    if(unnamed)
+      set(entries "${word}")
+    endif()
+    string(REPLACE " " ";" entries "${entries}")
+    list(APPEND asked ${entries})
   endforeach()
   execute_process(COMMAND "${nvcc}" --list-gpu-code OUTPUT_VARIABLE known_to_nvcc)
   foreach(entry ${asked})
     string(REGEX REPLACE "^([0-9]+)\\.([0-9]).*" "\\1\\2" number "${entry}")
-    if(number GREATER_EQUAL 80 AND known_to_nvcc MATCHES "sm_${number}\n")
+    if(number GREATER_EQUAL oldest_architecture AND known_to_nvcc MATCHES "sm_${number}\n")
       list(APPEND architectures "${entry}")
     else()
       string(APPEND left_out " ${entry}")
@@ -43,18 +51,11 @@ set(CMAKE_CUDA_COMPILER "${nvcc}" CACHE FILEPATH "nvcc")
 enable_language(CUDA)
 message(STATUS "gpuops: building CUDA kernels for ${CMAKE_CUDA_ARCHITECTURES}")
 
-set(nvcc_flags
-  -std=c++20 -O3 -Xcompiler=-fvisibility=hidden -Xfatbin=-compress-all
-  -DCUB_WRAPPED_NAMESPACE=gpuops
-  # What torch.utils.cpp_extension adds.
-  -D__CUDA_NO_HALF_OPERATORS__ -D__CUDA_NO_HALF_CONVERSIONS__ -D__CUDA_NO_HALF2_OPERATORS__
-  -D__CUDA_NO_BFLOAT16_CONVERSIONS__ --expt-relaxed-constexpr
-  # setup.py does not give NDEBUG to nvcc, so no build type may.
-  -UNDEBUG)
-file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS csrc/*.cu csrc/*cuda.cpp)
-target_sources(gpuops PRIVATE ${cuda_sources})
+file(GLOB sources CONFIGURE_DEPENDS ${cuda_sources})
+target_sources(gpuops PRIVATE ${sources})
 target_compile_options(gpuops PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
 target_include_directories(gpuops SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-target_link_libraries(gpuops PRIVATE c10_cuda torch_cuda)
+target_link_libraries(gpuops PRIVATE ${cuda_libraries})
 set_target_properties(gpuops PROPERTIES
-  CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY Shared)
+  CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY Shared
+  CUDA_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")

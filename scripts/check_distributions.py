@@ -12,7 +12,7 @@ BUILD_FOLDERS = ("cmake", "csrc", "include", "torch_ops")
 def missing_from_sdist(sdist: Path, source: Path) -> set[str]:
     paths = (path for folder in BUILD_FOLDERS for path in (source / folder).rglob("*"))
     wanted = {str(path.relative_to(source)) for path in paths}
-    wanted |= {"CMakeLists.txt", "LICENSE", "README.md"}
+    wanted |= {"CMakeLists.txt", "LICENSE", "README.md", "buildtools/rules.py"}
     with tarfile.open(sdist) as archive:
         return wanted - {name.partition("/")[2] for name in archive.getnames()}
 

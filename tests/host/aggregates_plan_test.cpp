@@ -5,7 +5,7 @@
 #include "expect.h"
 #include "kernels/aggregates/plan.h"
 #include "kernels/aggregates/tuning.h"
-#include "kernels/aggregates/word2vec_plan.h"
+#include "kernels/word2vec/plan.h"
 
 namespace gpuops::aggregates {
 namespace {

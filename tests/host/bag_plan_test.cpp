@@ -1,9 +1,9 @@
-#include "kernels/embedding/bag_plan.h"
+#include "kernels/bags/plan.h"
 
 #include <string>
 
 #include "expect.h"
-#include "kernels/embedding/tuning.h"
+#include "kernels/segments/tuning.h"
 
 namespace gpuops::embedding {
 namespace {
@@ -55,7 +55,7 @@ void test_vectors_follow_the_least_aligned_argument() {
   EXPECT(vector_for(50, 0) == 2);
   EXPECT(vector_for(33, 0) == 1);
 
-  const GradView grad{memory + 4, Dtype::kBFloat16, StridedLayout::linear(64), 1};
+  const RowsView grad{memory + 4, Dtype::kBFloat16, StridedLayout::linear(64), 1};
   EXPECT(plan_bag_dots({.table = table_of(64), .grad = grad}).vector == 2);
 }
 
@@ -79,7 +79,7 @@ void expect_sound_pool(const PoolArgs& args) {
 
 void expect_sound_dots(const PoolArgs& bags) {
   const TableView& table = bags.table;
-  const GradView grad{memory, table.dtype, StridedLayout::linear(table.width), 1};
+  const RowsView grad{memory, table.dtype, StridedLayout::linear(table.width), 1};
   const BagDotsPlan plan = plan_bag_dots({table, grad, bags.ids, bags.bags});
   const int64_t ids = bags.ids.count;
   EXPECT(table.width % plan.vector == 0);

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "expect.h"
-#include "kernels/embedding/plan.h"
-#include "kernels/embedding/tuning.h"
+#include "kernels/segments/plan.h"
+#include "kernels/segments/tuning.h"
 
 namespace gpuops::embedding {
 namespace {
@@ -14,18 +14,18 @@ constexpr DeviceLimits kH100{.sm_count = 132};
 constexpr ScratchSizes kScratch{[](int64_t ids, int /*row_bits*/) { return ids / 2; },
                                 [](int64_t ids) { return ids / 128 + 1024; }};
 
-AccumulateProblem dense(int64_t ids, int64_t rows, int64_t width, Dtype dtype = Dtype::kBFloat16) {
+Problem dense(int64_t ids, int64_t rows, int64_t width, Dtype dtype = Dtype::kBFloat16) {
   return {.ids = ids,
           .num_rows = rows,
           .width = width,
-          .grad_dtype = dtype,
+          .value_dtype = dtype,
           .table_dtype = dtype,
           .vector_limit = static_cast<int>(std::min<int64_t>(width & -width, 16)),
           .write = Write::kOverwrite};
 }
 
 Grouping grouping_of(int64_t ids, int64_t rows, int64_t width = 8) {
-  return plan_accumulate(dense(ids, rows, width), kH100, kScratch).grouping;
+  return plan_segments(dense(ids, rows, width), kH100, kScratch).grouping;
 }
 
 // tests/embedding/test_thresholds.py runs the kernels on both sides of the same values.
@@ -44,15 +44,15 @@ void test_groupings_change_at_their_thresholds() {
 }
 
 void test_only_bits_in_use_are_sorted() {
-  AccumulateProblem problem = dense(100'000, 1024, 8);
-  EXPECT(plan_accumulate(problem, kH100, kScratch).sort.passes == 1);
+  Problem problem = dense(100'000, 1024, 8);
+  EXPECT(plan_segments(problem, kH100, kScratch).sort.passes == 1);
   problem.may_skip = true;  // skipped ids need one more value
-  EXPECT(plan_accumulate(problem, kH100, kScratch).sort.passes == 2);
+  EXPECT(plan_segments(problem, kH100, kScratch).sort.passes == 2);
 }
 
 void test_hit_rows_of_a_large_table_are_written_once() {
-  EXPECT(plan_accumulate(dense(131'072, 128'256, 4096), kH100, kScratch).rows_zeroed_first == 0);
-  EXPECT(plan_accumulate(dense(8192, 128'256, 4096), kH100, kScratch).rows_zeroed_if_missed == 0);
+  EXPECT(plan_segments(dense(131'072, 128'256, 4096), kH100, kScratch).rows_zeroed_first == 0);
+  EXPECT(plan_segments(dense(8192, 128'256, 4096), kH100, kScratch).rows_zeroed_if_missed == 0);
 }
 
 void expect_teams_cover(const Teams& teams, int64_t width) {
@@ -63,16 +63,16 @@ void expect_teams_cover(const Teams& teams, int64_t width) {
   EXPECT((teams.column_tiles - 1) * tile_width < width);
 }
 
-void expect_levels_finish(const AccumulatePlan& plan, const AccumulateProblem& problem) {
+void expect_levels_finish(const Plan& plan, const Problem& problem) {
   const bool is_private = plan.grouping == Grouping::kPrivateTables;
   int64_t size = is_private ? plan.private_tables.partials.size : problem.ids;
-  for (const SumLevel& level : plan.levels) {
+  for (const Level& level : plan.levels) {
     const int in_bytes =
-        size_of(&level == plan.levels.data() && !is_private ? problem.grad_dtype
-                                                            : accumulator_of(problem.grad_dtype));
+        size_of(&level == plan.levels.data() && !is_private ? problem.value_dtype
+                                                            : accumulator_of(problem.value_dtype));
     const int vector = level.teams.vector;
     const int batch =
-        sum_batch(problem.write, vector * in_bytes, vector * size_of(problem.table_dtype));
+        run_batch(problem.write, vector * in_bytes, vector * size_of(problem.table_dtype));
     expect_teams_cover(level.teams, problem.width);
     EXPECT(level.size == size);
     EXPECT(level.chunk % batch == 0 && level.chunk <= kMaxChunk);
@@ -84,9 +84,9 @@ void expect_levels_finish(const AccumulatePlan& plan, const AccumulateProblem& p
   EXPECT(size == 0);
 }
 
-void expect_sound(const AccumulateProblem& problem, const DeviceLimits& limits) {
-  const AccumulatePlan plan = plan_accumulate(problem, limits, kScratch);
-  const int64_t grad_bytes = problem.ids * problem.width * size_of(problem.grad_dtype);
+void expect_sound(const Problem& problem, const DeviceLimits& limits) {
+  const Plan plan = plan_segments(problem, limits, kScratch);
+  const int64_t grad_bytes = problem.ids * problem.width * size_of(problem.value_dtype);
   EXPECT(plan.workspace_bytes <= 32 * problem.ids + grad_bytes / 8 + 16'000'000);
   expect_levels_finish(plan, problem);
 
@@ -98,7 +98,7 @@ void expect_sound(const AccumulateProblem& problem, const DeviceLimits& limits) 
     const PrivateTablesPlan& tables = plan.private_tables;
     const int64_t cells = problem.num_rows * tables.teams.lanes * tables.teams.teams;
     expect_teams_cover(tables.teams, problem.width);
-    EXPECT(cells * tables.teams.vector * size_of(accumulator_of(problem.grad_dtype)) <=
+    EXPECT(cells * tables.teams.vector * size_of(accumulator_of(problem.value_dtype)) <=
            kPrivateSharedBytes);
     EXPECT(tables.slices * tables.chunk * tables.teams.teams >= problem.ids);
   }
@@ -122,8 +122,8 @@ void test_every_plan_is_sound() {
         std::ostringstream context;
         context << "with " << ids << " ids and a table of " << rows << " x " << width;
         testing::context = context.str();
-        for (const auto& [grad_dtype, table_dtype] : dtypes) {
-          AccumulateProblem problem = dense(ids, rows, width, grad_dtype);
+        for (const auto& [value_dtype, table_dtype] : dtypes) {
+          Problem problem = dense(ids, rows, width, value_dtype);
           problem.table_dtype = table_dtype;
           for (const Write write : {Write::kOverwrite, Write::kAdd}) {
             problem.write = write;
@@ -137,14 +137,14 @@ void test_every_plan_is_sound() {
 }
 
 void test_bags_and_sparse_gradients_are_always_sorted() {
-  AccumulateProblem bags = dense(10'000, 8, 8);
+  Problem bags = dense(10'000, 8, 8);
   bags.bags = 100;
-  EXPECT(plan_accumulate(bags, kH100, kScratch).grouping == Grouping::kGridRadixSort);
-  EXPECT(plan_accumulate(bags, kH100, kScratch).rows_zeroed_first == 8);
+  EXPECT(plan_segments(bags, kH100, kScratch).grouping == Grouping::kGridRadixSort);
+  EXPECT(plan_segments(bags, kH100, kScratch).rows_zeroed_first == 8);
 
-  AccumulateProblem sparse = dense(10'000, 8, 8);
+  Problem sparse = dense(10'000, 8, 8);
   sparse.is_sparse = true;
-  const AccumulatePlan plan = plan_accumulate(sparse, kH100, kScratch);
+  const Plan plan = plan_segments(sparse, kH100, kScratch);
   EXPECT(plan.grouping == Grouping::kGridRadixSort);
   EXPECT(plan.rows_zeroed_first + plan.rows_zeroed_if_missed == 0);
   EXPECT(plan.row_count.scratch_offset >= plan.row_count.counts_offset + 4 * sparse.ids);

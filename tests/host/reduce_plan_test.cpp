@@ -19,9 +19,9 @@ Dims contiguous(const std::vector<int64_t>& sizes, unsigned reduced) {
   int64_t in_stride = 1;
   int64_t out_stride = 1;
   for (size_t i = sizes.size(); i-- > 0;) {
-    dims[i] = {sizes[i], in_stride, out_stride, (reduced >> i & 1) != 0};
+    dims[i] = {sizes[i], {in_stride, out_stride}, (reduced >> i & 1) != 0};
     in_stride *= sizes[i];
-    if (!dims[i].is_reduced) out_stride *= sizes[i];
+    if (!dims[i].is_named) out_stride *= sizes[i];
   }
   return dims;
 }

@@ -39,7 +39,7 @@ Plan plan_of(const Call& call, const DeviceLimits& limits = kH100) {
     problem.operands[kIndices] = {memory + kIndices, sizeof(int64_t)};
   }
   Dim outer{.size = call.slices};
-  Dim inner{.size = call.length, .is_sorted = true};
+  Dim inner{.size = call.length, .is_named = true};
   if (call.columns) std::swap(outer, inner);
   outer.strides.fill(inner.size);
   inner.strides.fill(1);

@@ -3,7 +3,7 @@
 #include "kernels/aggregates/pair_tile.cuh"
 #include "kernels/common/dispatch.cuh"
 #include "kernels/common/reducers.cuh"
-#include "kernels/reduce/tree.cuh"
+#include "kernels/common/tree.cuh"
 
 namespace gpuops::aggregates {
 namespace {
@@ -24,15 +24,13 @@ struct Dot {
     const PairTile<T, Pair> tile(item.pair, block);
     typename PairTile<T, Pair>::Elements xs, ys;
     tile.load(xs, ys);
-    const Acc of_thread =
-        reduce::subtree<Sum<Acc>, kVectorsPerThread>(kVectorsPerThread, [&](int v) {
-          Acc sum = 0;
+    const Acc of_thread = subtree<Sum<Acc>, kVectorsPerThread>(kVectorsPerThread, [&](int v) {
+      Acc sum = 0;
 #pragma unroll
-          for (int i = 0; i < tile.kVector; ++i) sum = fma(widen(xs[v][i]), widen(ys[v][i]), sum);
-          return sum;
-        });
-    const Acc sum = reduce::reduce_warps<Sum<Acc>>(
-        reduce::reduce_lanes<Sum<Acc>>(of_thread, kWarpSize), kWarps);
+      for (int i = 0; i < tile.kVector; ++i) sum = fma(widen(xs[v][i]), widen(ys[v][i]), sum);
+      return sum;
+    });
+    const Acc sum = reduce_warps<Sum<Acc>>(reduce_lanes<Sum<Acc>>(of_thread, kWarpSize), kWarps);
     if (threadIdx.x > 0) return;
     if (item.partials) {
       item.partials[block] = sum;
@@ -54,17 +52,15 @@ struct FinishDot {
 
   __device__ void operator()(const Item& item, int64_t /*block*/) const {
     constexpr int kStep = kBlockThreads * kPartialsPerThread;
-    const auto stack = reduce::stack_of_warp<Acc, kBlockThreads>();
-    const Acc of_warp =
-        reduce::reduce_in_turn<Sum<Acc>>(ceil_div(item.size, kStep), stack, [&](int step) {
-          const Acc of_thread =
-              reduce::subtree<Sum<Acc>, kPartialsPerThread>(kPartialsPerThread, [&](int i) {
-                const int64_t at = int64_t{step} * kStep + i * kBlockThreads + threadIdx.x;
-                return at < item.size ? item.partials[at] : 0;
-              });
-          return reduce::reduce_lanes<Sum<Acc>>(of_thread, kWarpSize);
-        });
-    const Acc sum = reduce::reduce_warps<Sum<Acc>>(of_warp, kWarps);
+    const auto stack = stack_of_warp<Acc, kBlockThreads>();
+    const Acc of_warp = reduce_in_turn<Sum<Acc>>(ceil_div(item.size, kStep), stack, [&](int step) {
+      const Acc of_thread = subtree<Sum<Acc>, kPartialsPerThread>(kPartialsPerThread, [&](int i) {
+        const int64_t at = int64_t{step} * kStep + i * kBlockThreads + threadIdx.x;
+        return at < item.size ? item.partials[at] : 0;
+      });
+      return reduce_lanes<Sum<Acc>>(of_thread, kWarpSize);
+    });
+    const Acc sum = reduce_warps<Sum<Acc>>(of_warp, kWarps);
     if (threadIdx.x == 0) write_scalar(out.data, out.dtype, item.position, sum);
   }
 };

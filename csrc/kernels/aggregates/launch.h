@@ -1,10 +1,8 @@
 // What the CUDA binding calls. Each launcher only enqueues work on `stream`.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
 #include "kernels/aggregates/plan.h"
-#include "kernels/aggregates/word2vec_plan.h"
+#include "kernels/common/stream.h"
 
 namespace gpuops::aggregates {
 
@@ -15,7 +13,5 @@ void launch_axpys(const Pairs& pairs, const Scalars& alpha, cudaStream_t stream)
 
 void launch_products(std::span<const Product> products, Dtype dtype, void* workspace,
                      cudaStream_t stream);
-
-void launch_word2vec(const Word2vecPlan& plan, const Word2vecArgs& args, cudaStream_t stream);
 
 }  // namespace gpuops::aggregates

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/aggregates/items.h"
+#include "kernels/aggregates/problem.h"
 #include "kernels/aggregates/tuning.h"
 #include "kernels/common/numeric.cuh"
 #include "kernels/common/vector.cuh"

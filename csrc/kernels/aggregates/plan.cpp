@@ -16,11 +16,11 @@ int64_t dot_partials_of(const FlatPair& pair, Dtype dtype) {
   return blocks > 1 ? blocks : 0;
 }
 
-int64_t dot_workspace_bytes(const Pairs& pairs) {
+Plan plan_dots(const Pairs& pairs) {
   int64_t partials = 0;
   for (const FlatPair& pair : pairs.flat) partials += dot_partials_of(pair, pairs.dtype);
   for (const FlatPair& pair : pairs.strided) partials += dot_partials_of(pair, pairs.dtype);
-  return partials * size_of(accumulator_of(pairs.dtype));
+  return {"dot", &pairs, {}, partials * size_of(accumulator_of(pairs.dtype))};
 }
 
 int64_t tiles_of(const Product& product) {
@@ -36,15 +36,27 @@ int64_t product_partials_of(const Product& product) {
   return splits > 1 ? splits * product.rows * product.columns : 0;
 }
 
-int64_t product_workspace_bytes(std::span<const Product> products, Dtype dtype) {
+Plan plan_products(std::span<const Product> products, Dtype dtype) {
   int64_t partials = 0;
   for (const Product& product : products) partials += product_partials_of(product);
-  return partials * size_of(accumulator_of(dtype));
+  return {"mm", nullptr, products, partials * size_of(accumulator_of(dtype))};
 }
 
 bool fills_gpu_alone(const Product& product) {
   return tiles_of(product) >= kMinCublasTiles &&
          product.depth >= ceil_div(kMinCublasMultiplies, product.rows * product.columns);
+}
+
+PlanSummary summarize(const Plan& plan) {
+  int64_t items = std::ssize(plan.products);
+  int64_t blocks = 0;
+  for (const Product& product : plan.products) blocks += tiles_of(product) * splits_of(product);
+  if (const Pairs* pairs = plan.pairs) {
+    items = std::ssize(pairs->flat) + std::ssize(pairs->strided);
+    for (const FlatPair& pair : pairs->flat) blocks += blocks_of(pair, pairs->dtype);
+    for (const FlatPair& pair : pairs->strided) blocks += blocks_of(pair, pairs->dtype);
+  }
+  return {"aggregate", plan.kind, {blocks}, {{"items", items}}};
 }
 
 }  // namespace gpuops::aggregates

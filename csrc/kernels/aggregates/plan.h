@@ -4,7 +4,8 @@
 
 #include <span>
 
-#include "kernels/aggregates/items.h"
+#include "kernels/aggregates/problem.h"
+#include "kernels/common/plan_summary.h"
 
 namespace gpuops::aggregates {
 
@@ -12,14 +13,25 @@ int64_t blocks_of(const FlatPair& pair, Dtype dtype);
 
 // An item of one block has none.
 int64_t dot_partials_of(const FlatPair& pair, Dtype dtype);
-int64_t dot_workspace_bytes(const Pairs& pairs);
 
 int64_t tiles_of(const Product& product);
 int64_t splits_of(const Product& product);
 int64_t product_partials_of(const Product& product);
-int64_t product_workspace_bytes(std::span<const Product> products, Dtype dtype);
 
 // Whether the binding should leave this item to cuBLAS.
 bool fills_gpu_alone(const Product& product);
+
+// The items of one dtype. They must outlive their plan.
+struct Plan {
+  std::string_view kind;
+  const Pairs* pairs = nullptr;
+  std::span<const Product> products;
+  int64_t workspace_bytes = 0;
+};
+
+Plan plan_dots(const Pairs& pairs);
+inline Plan plan_axpys(const Pairs& pairs) { return {"axpy", &pairs}; }
+Plan plan_products(std::span<const Product> products, Dtype dtype);
+PlanSummary summarize(const Plan& plan);
 
 }  // namespace gpuops::aggregates

@@ -27,14 +27,4 @@ inline constexpr int kMaxRunDepth = 2048;
 inline constexpr int kMinCublasTiles = 128;
 inline constexpr int64_t kMinCublasMultiplies = 1 << 25;
 
-// ---- Word2vec
-
-// A warp holds three rows in shared memory.
-inline constexpr int64_t kMaxWord2vecWidth = 4096;
-inline constexpr int kWord2vecMaxWarps = 4;
-// Examples in flight read rows that the others are about to change. Too many for the vocabulary
-// overshoot on its frequent words, and cost accuracy.
-inline constexpr int kRowsPerExampleInFlight = 4;
-inline constexpr int kMaxExamplesInFlightPerSm = 16;
-
 }  // namespace gpuops::aggregates

@@ -55,7 +55,7 @@ class Finisher {
     std::vector<reduce::Dim> left;
     int64_t partials = 1;
     for (Dim* dim : dims) {
-      left.insert(left.begin(), {dim->size, partials, dim->strides[slot], sums_over(slot, *dim)});
+      left.insert(left.begin(), {dim->size, {partials, dim->strides[slot]}, sums_over(slot, *dim)});
       dim->strides[slot] = std::exchange(partials, partials * dim->size);
     }
     const reduce::Plan plan = reduce::plan_reduce({left, reduce::Op::kSum, arithmetic_}, limits_);
@@ -308,6 +308,25 @@ GradientPlan plan_gradients(const Problem& problem, const Backward& backward,
     }
   }
   return plan;
+}
+
+PlanSummary summarize(const GradientPlan& plan) {
+  std::vector<int64_t> grid;
+  int64_t sweeps = 0;
+  for (const Pass& pass : plan.passes) {
+    const auto* sweep = std::get_if<Sweep>(&pass.kernel);
+    sweeps += sweep != nullptr ? 1 : 0;
+    grid.push_back(sweep != nullptr ? sweep->blocks
+                                    : std::get<GradientTiles>(pass.kernel).tiles.grid.blocks);
+    for (const Finish& finish : pass.finishes) {
+      std::ranges::copy(reduce::summarize(finish.plan).grid, std::back_inserter(grid));
+    }
+  }
+  const int64_t passes = std::ssize(plan.passes);
+  return {"broadcast_gradients",
+          sweeps == passes ? "sweep" : "tiles",
+          grid,
+          {{"passes", passes}, {"sweeps", sweeps}}};
 }
 
 }  // namespace gpuops::broadcast

@@ -78,5 +78,6 @@ struct GradientPlan {
 
 GradientPlan plan_gradients(const Problem& problem, const Backward& backward,
                             const DeviceLimits& limits);
+PlanSummary summarize(const GradientPlan& plan);
 
 }  // namespace gpuops::broadcast

@@ -7,17 +7,16 @@ namespace gpuops::broadcast {
 void launch_reduce(const ReducePlan& plan, void* workspace, cudaStream_t stream) {
   const auto [reducer, adds_to_out, total_shares] = plan.reduction;
   const bool gives_indices = reducer == Reducer::kArgMax || reducer == Reducer::kArgMin;
-  const reduce::Sink results{
-      .values = gives_indices ? nullptr : plan.out.data,
-      .indices = static_cast<int64_t*>(gives_indices ? plan.out.data : total_shares),
-      .scaled_sums = total_shares,
-      .dtype = plan.out.dtype,
-      .adds = adds_to_out,
-      .reverses = reducer == Reducer::kMin || reducer == Reducer::kArgMin,
-      .averages = reducer == Reducer::kMean,
-      .count = plan.length,
-      .inverse_count = 1.0 / static_cast<double>(plan.length),
-      .layout = plan.results};
+  const Sink results{.values = gives_indices ? nullptr : plan.out.data,
+                     .indices = static_cast<int64_t*>(gives_indices ? plan.out.data : total_shares),
+                     .scaled_sums = total_shares,
+                     .dtype = plan.out.dtype,
+                     .adds = adds_to_out,
+                     .reverses = reducer == Reducer::kMin || reducer == Reducer::kArgMin,
+                     .averages = reducer == Reducer::kMean,
+                     .count = plan.length,
+                     .inverse_count = 1.0 / static_cast<double>(plan.length),
+                     .layout = plan.results};
   switch (reducer) {
     case Reducer::kSum:
     case Reducer::kMean:

@@ -1,10 +1,9 @@
 // What the CUDA binding calls. Each launcher only enqueues work on `stream`.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
 #include "kernels/broadcast/gradient_plan.h"
 #include "kernels/broadcast/plan.h"
+#include "kernels/common/stream.h"
 
 namespace gpuops::broadcast {
 

@@ -95,7 +95,7 @@ class ReducePlanner {
   void plan_second_stage(int64_t splits) {
     if (splits == 1) return;
     plan_.results = strided_layout(kept_, kOut);
-    plan_.merge = reduce::plan_merge(elements(kept_), splits, state_bytes());
+    plan_.merge = plan_merge(elements(kept_), splits, state_bytes());
     int64_t partials = splits;
     for (Dim& dim : kept_) dim.strides[kOut] = std::exchange(partials, partials * dim.size);
     plan_.workspace_bytes = partials * state_bytes();
@@ -146,6 +146,23 @@ MapPlan plan_map(const Problem& problem, bool adds_to_out) {
 ReducePlan plan_reduce(const Problem& problem, const Reduction& reduction,
                        const DeviceLimits& limits) {
   return ReducePlanner(problem, reduction, limits).plan();
+}
+
+PlanSummary summarize(const MapPlan& plan) {
+  return {"broadcast", plan.plain_dtype ? "plain_map" : "map", {}, {{"elements", plan.size}}};
+}
+
+PlanSummary summarize(const ReducePlan& plan) {
+  PlanSummary summary{"broadcast_reduce"};
+  if (const auto* streams = std::get_if<Streams>(&plan.first_stage)) {
+    summary = {summary.name, "streams", {streams->blocks}, {{"splits", streams->splits}}};
+  } else {
+    const TileGrid& grid = std::get<Tiles>(plan.first_stage).grid;
+    const char* strategy = grid.shape == TileShape::kShallow ? "shallow" : "tiles";
+    summary = {summary.name, strategy, {grid.blocks}, {{"splits", grid.splits}}};
+  }
+  if (plan.merge.outputs > 0) summary.grid.push_back(plan.merge.grid.blocks);
+  return summary;
 }
 
 }  // namespace gpuops::broadcast

@@ -4,7 +4,8 @@
 #include <variant>
 
 #include "kernels/broadcast/tile_plan.h"
-#include "kernels/reduce/plan.h"
+#include "kernels/common/merge_plan.h"
+#include "kernels/common/plan_summary.h"
 
 namespace gpuops::broadcast {
 
@@ -26,9 +27,11 @@ struct MapPlan {
   Walk lhs;
   Walk rhs;
   Walk out;
+  int64_t workspace_bytes = 0;
 };
 
 MapPlan plan_map(const Problem& problem, bool adds_to_out);
+PlanSummary summarize(const MapPlan& plan);
 
 // An operand of a reduction, whose quads lie along the terms or the outputs.
 struct Source {
@@ -61,12 +64,13 @@ struct ReducePlan {
   int64_t length;
   std::optional<Dtype> common_dtype;  // of the inputs
   std::variant<Streams, Tiles> first_stage;
-  reduce::MergePlan merge;  // without outputs, the first stage writes the results
-  StridedLayout results;    // from the second stage's outputs to their places
+  MergePlan merge;        // without outputs, the first stage writes the results
+  StridedLayout results;  // from the second stage's outputs to their places
   int64_t workspace_bytes = 0;
 };
 
 ReducePlan plan_reduce(const Problem& problem, const Reduction& reduction,
                        const DeviceLimits& limits);
+PlanSummary summarize(const ReducePlan& plan);
 
 }  // namespace gpuops::broadcast

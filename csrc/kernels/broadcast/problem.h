@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/common/dim.h"
 #include "kernels/common/dtype.h"
 
 namespace gpuops::broadcast {
@@ -30,12 +31,7 @@ struct Operand {
   Dtype dtype = Dtype::kFloat32;
 };
 
-// One dim of the broadcast shape. Strides count elements. An input has stride 0 where it is
-// broadcast, and an output where it is reduced.
-struct Dim {
-  int64_t size = 1;
-  std::array<int64_t, kSlots> strides = {};
-};
+using Dim = JointDim<kSlots>;
 
 struct Problem {
   Op op;

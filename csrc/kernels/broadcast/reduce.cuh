@@ -4,15 +4,14 @@
 #include "kernels/broadcast/stages.cuh"
 #include "kernels/broadcast/streams.cuh"
 #include "kernels/broadcast/tiled_reduce.cuh"
-#include "kernels/reduce/merge.cuh"
+#include "kernels/common/merge.cuh"
 
 namespace gpuops::broadcast {
 
 template <typename R>
-void run_plan(const ReducePlan& plan, const reduce::Sink& results, void* workspace,
-              cudaStream_t stream) {
+void run_plan(const ReducePlan& plan, const Sink& results, void* workspace, cudaStream_t stream) {
   const bool has_merge = plan.merge.outputs > 0;
-  const reduce::Sink sink = has_merge ? reduce::Sink{.partials = workspace} : results;
+  const Sink sink = has_merge ? Sink{.partials = workspace} : results;
   const reduce::ElementMap map{reduce::Map::kIdentity, results.reverses};
   const auto run = [&](auto kernel, const auto& argument, int64_t blocks) {
     launch(kernel, {.blocks = blocks, .threads = kBlockThreads, .start = Start::kEarly}, stream,
@@ -31,11 +30,11 @@ void run_plan(const ReducePlan& plan, const reduce::Sink& results, void* workspa
                                                : tiled_reduce_kernel<R, false>,
         tiles, tiles.grid.blocks);
   }
-  if (has_merge) reduce::launch_merge<R>(plan.merge, workspace, results, stream);
+  if (has_merge) launch_merge<R>(plan.merge, workspace, results, stream);
 }
 
 template <template <typename> typename R>
-void run_reducer(const ReducePlan& plan, const reduce::Sink& results, void* workspace,
+void run_reducer(const ReducePlan& plan, const Sink& results, void* workspace,
                  cudaStream_t stream) {
   if (plan.arithmetic == Dtype::kFloat64)
     return run_plan<R<double>>(plan, results, workspace, stream);

@@ -24,8 +24,7 @@ __device__ __forceinline__ void read_line(const Panel& panel, int64_t first, int
 // warp owns 32 rows by 128 columns. A lane holds four of the columns and one of the rows, which it
 // hands round when that row's turn comes.
 __global__ void __launch_bounds__(kBlockThreads, 3)
-    shallow_sum_kernel(const __grid_constant__ Tiles tiles,
-                       const __grid_constant__ reduce::Sink sink) {
+    shallow_sum_kernel(const __grid_constant__ Tiles tiles, const __grid_constant__ Sink sink) {
   using Four = Abreast<Sum<float>, kQuad>;
   const Tile<kWarpSize, kWarpSize> tile(tiles);
   const Panel& of_rows = tiles.row_panel;
@@ -50,7 +49,7 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
   dispatch_commuting(tiles.op, [&]<Op kOp>() {
 #pragma unroll 1
     for (int row = 0; row < rows; ++row, offset += tiles.out_row_stride) {
-      auto sums = reduce::subtree<Four, kMaxShallowDepth>(depth, [&](int step) {
+      auto sums = subtree<Four, kMaxShallowDepth>(depth, [&](int step) {
         const float value = __shfl_sync(~0U, own_row[step], row);
         return Four::each([&](int i) { return apply<kOp>(value, own_columns[i][step]); });
       });
@@ -67,7 +66,7 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
 
 }  // namespace
 
-void sum_shallow(const Tiles& tiles, const reduce::Sink& results, cudaStream_t stream) {
+void sum_shallow(const Tiles& tiles, const Sink& results, cudaStream_t stream) {
   launch(shallow_sum_kernel,
          {.blocks = tiles.grid.blocks, .threads = kBlockThreads, .start = Start::kEarly}, stream,
          tiles, results);

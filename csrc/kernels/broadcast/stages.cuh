@@ -2,15 +2,14 @@
 #pragma once
 
 #include "kernels/broadcast/launch.h"
-#include "kernels/reduce/sink.cuh"
+#include "kernels/common/sink.cuh"
 
 namespace gpuops::broadcast {
 
 template <template <typename> typename R>
-void run_reducer(const ReducePlan& plan, const reduce::Sink& results, void* workspace,
-                 cudaStream_t stream);
+void run_reducer(const ReducePlan& plan, const Sink& results, void* workspace, cudaStream_t stream);
 
-void sum_shallow(const Tiles& tiles, const reduce::Sink& results, cudaStream_t stream);
+void sum_shallow(const Tiles& tiles, const Sink& results, cudaStream_t stream);
 
 void run_pass(const Sweep& sweep, Dtype arithmetic, const Backward& backward, cudaStream_t stream);
 void run_plain_sweep(Sweep sweep, float scale, cudaStream_t stream);

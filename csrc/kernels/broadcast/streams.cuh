@@ -7,8 +7,9 @@
 #include "kernels/broadcast/plan.h"
 #include "kernels/broadcast/quads.cuh"
 #include "kernels/common/launch.cuh"
-#include "kernels/reduce/sink.cuh"
-#include "kernels/reduce/tree.cuh"
+#include "kernels/common/sink.cuh"
+#include "kernels/common/tree.cuh"
+#include "kernels/reduce/element_map.cuh"
 
 namespace gpuops::broadcast {
 
@@ -34,7 +35,7 @@ __device__ __forceinline__ void read_terms(const Streams& streams, bool has_part
 // A group of lanes owns a chunk of one output's terms. In each step a lane takes adjacent ones.
 template <typename R, typename Known>
 __global__ void __launch_bounds__(kBlockThreads, sizeof(typename R::Value) == 4 ? 3 : 2)
-    rows_kernel(const __grid_constant__ Streams streams, const __grid_constant__ reduce::Sink sink,
+    rows_kernel(const __grid_constant__ Streams streams, const __grid_constant__ Sink sink,
                 const reduce::ElementMap map) {
   const int lane = threadIdx.x & (streams.lanes - 1);
   int64_t output =
@@ -73,15 +74,15 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(typename R::Value) == 4 
     };
     typename R::Value terms[kValuesInFlight];
     read_terms(streams, has_part, fetch, terms);
-    return reduce::reduce_values<typename R::Leaf>(terms, map, start, left);
+    return reduce_values<typename R::Leaf>(terms, map, start, left);
   };
-  const auto stack = reduce::stack_of_warp<typename R::State, kBlockThreads>();
-  const auto state = reduce::reduce_in_turn<R>(steps, stack, [&](int step) {
+  const auto stack = stack_of_warp<typename R::State, kBlockThreads>();
+  const auto state = reduce_in_turn<R>(steps, stack, [&](int step) {
     const int start = (step * streams.lanes + lane) * kRowRun;
     const int batches = is_present ? (length - start + kValuesInFlight - 1) / kValuesInFlight : 0;
-    const auto leaf = reduce::rolled_subtree<typename R::Leaf, kRowRun / kValuesInFlight>(
+    const auto leaf = rolled_subtree<typename R::Leaf, kRowRun / kValuesInFlight>(
         batches, [&](int batch) { return reduce_batch(start + batch * kValuesInFlight); });
-    return reduce::reduce_lanes<R>(R::from_leaf(leaf, begin), streams.lanes);
+    return reduce_lanes<R>(R::from_leaf(leaf, begin), streams.lanes);
   });
   if (is_present && lane == 0) {
     sink.write_at<R, 1>({state}, {offset_of<uint64_t>(streams.out, output)}, 1, 1, split);
@@ -91,8 +92,8 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(typename R::Value) == 4 
 // A thread owns a quad of outputs and a chunk of their terms, which it reads four rows at a time.
 template <typename R, typename Known>
 __global__ void __launch_bounds__(kBlockThreads, 2)
-    columns_kernel(const __grid_constant__ Streams streams,
-                   const __grid_constant__ reduce::Sink sink, const reduce::ElementMap map) {
+    columns_kernel(const __grid_constant__ Streams streams, const __grid_constant__ Sink sink,
+                   const reduce::ElementMap map) {
   using Four = Abreast<R, kQuad>;
   using Leaf = typename Four::Leaf;
   int64_t split = int64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
@@ -124,16 +125,16 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
     typename R::Value terms[kValuesInFlight];
     read_terms(streams, outputs < kQuad, fetch, terms);
     map.apply(terms);
-    return reduce::subtree<Leaf, kQuadsInFlight>(length - start, [&](int row) {
+    return subtree<Leaf, kQuadsInFlight>(length - start, [&](int row) {
       return Leaf::each([&](int i) { return R::Leaf::lift(terms[row * kQuad + i], start + row); });
     });
   };
   typename Four::State levels[R::kIsAssociative ? 1 : kStackLevels];
   const int runs = (length + kColumnRun - 1) / kColumnRun;
-  const auto states = reduce::reduce_in_turn<Four>(runs, {levels, 1}, [&](int run) {
+  const auto states = reduce_in_turn<Four>(runs, {levels, 1}, [&](int run) {
     const int start = run * kColumnRun;
     return Four::from_leaf(
-        reduce::rolled_subtree<Leaf, kColumnRun / kQuadsInFlight>(
+        rolled_subtree<Leaf, kColumnRun / kQuadsInFlight>(
             (length - start + kQuadsInFlight - 1) / kQuadsInFlight,
             [&](int batch) { return reduce_rows(start + batch * kQuadsInFlight); }),
         begin);

@@ -9,7 +9,7 @@
 #include "kernels/broadcast/quads.cuh"
 #include "kernels/broadcast/stages.cuh"
 #include "kernels/common/launch.cuh"
-#include "kernels/reduce/tree.cuh"
+#include "kernels/common/tree.cuh"
 
 namespace gpuops::broadcast {
 
@@ -78,9 +78,9 @@ class SweepThread {
   template <typename T>
   __device__ __forceinline__ void fold_along_row(int slot, int64_t offset, bool has_row,
                                                  const T* terms) const {
-    const T own = reduce::subtree<Sum<T>, kGradientColumns>(
+    const T own = subtree<Sum<T>, kGradientColumns>(
         kGradientColumns, [&](int i) { return i < columns ? terms[i] : 0; });
-    const T sum = reduce::reduce_lanes<Sum<T>>(own, sweep_.lanes);
+    const T sum = reduce_lanes<Sum<T>>(own, sweep_.lanes);
     if (has_row && lane() == 0) write_one(sweep_.operands[slot], offset, sum);
   }
 

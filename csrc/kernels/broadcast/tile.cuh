@@ -7,8 +7,9 @@
 #include "kernels/broadcast/quads.cuh"
 #include "kernels/broadcast/tile_plan.h"
 #include "kernels/common/launch.cuh"
-#include "kernels/reduce/sink.cuh"
-#include "kernels/reduce/tree.cuh"
+#include "kernels/common/sink.cuh"
+#include "kernels/common/tree.cuh"
+#include "kernels/reduce/element_map.cuh"
 
 namespace gpuops::broadcast {
 
@@ -155,7 +156,7 @@ class Tile {
       const ReduceStage& reduce_stage) const {
     typename R::State levels[R::kIsAssociative ? 1 : kStackLevels];
     const int stages = (depth + kTileDepth - 1) / kTileDepth;
-    return reduce::reduce_in_turn<R>(stages, {levels, 1}, [&](int stage) {
+    return reduce_in_turn<R>(stages, {levels, 1}, [&](int stage) {
       return reduce_stage(stage * kTileDepth, min(depth - stage * kTileDepth, kTileDepth));
     });
   }

@@ -15,20 +15,19 @@ __device__ __forceinline__ typename R::State reduce_lines(int count, const State
     return states;
   } else {
     constexpr int kRun = 8;
-    return reduce::rolled_subtree<R, kTileDepth / kRun>((count + kRun - 1) / kRun, [&](int run) {
+    return rolled_subtree<R, kTileDepth / kRun>((count + kRun - 1) / kRun, [&](int run) {
       const auto leaf_at = [&](int i) { return states_at(run * kRun + i); };
       const int left = count - run * kRun;
       // Without branches between them, the loads of a whole run overlap its arithmetic.
-      return left >= kRun ? reduce::subtree<R, kRun>(kRun, leaf_at)
-                          : reduce::subtree<R, kRun>(left, leaf_at);
+      return left >= kRun ? subtree<R, kRun>(kRun, leaf_at) : subtree<R, kRun>(left, leaf_at);
     });
   }
 }
 
 template <typename R, bool kIsNarrow>
 __global__ void __launch_bounds__(kBlockThreads, kTileBlocksPerSm)
-    tiled_reduce_kernel(const __grid_constant__ Tiles tiles,
-                        const __grid_constant__ reduce::Sink sink, const reduce::ElementMap map) {
+    tiled_reduce_kernel(const __grid_constant__ Tiles tiles, const __grid_constant__ Sink sink,
+                        const reduce::ElementMap map) {
   constexpr int kRowsPerThread = tile_rows_per_thread(kIsNarrow, sizeof(typename R::State) > 4);
   using Shape = Tile<kIsNarrow ? 1 : kWideTileLanes, kRowsPerThread>;
   using All = Abreast<R, Shape::kOutputs>;

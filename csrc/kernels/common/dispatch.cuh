@@ -24,14 +24,13 @@ void dispatch_floating(Dtype dtype, Body&& body) {
   }
 }
 
-// Calls body<T>() with the type that `dtype` names.
+// Calls body<T>() with the type that `dtype` names, except that every byte is unsigned.
 template <typename Body>
 void dispatch_any(Dtype dtype, Body&& body) {
   switch (dtype) {
     case Dtype::kUInt8:
-      return body.template operator()<uint8_t>();
     case Dtype::kInt8:
-      return body.template operator()<int8_t>();
+      return body.template operator()<uint8_t>();
     case Dtype::kInt16:
       return body.template operator()<int16_t>();
     case Dtype::kInt32:

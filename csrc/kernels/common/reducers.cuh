@@ -49,6 +49,17 @@ __device__ inline float multiply(float a, float b) { return __fmul_rn(a, b); }
 __device__ inline double multiply(double a, double b) { return __dmul_rn(a, b); }
 __device__ inline int64_t multiply(int64_t a, int64_t b) { return uint64_t(a) * uint64_t(b); }
 
+// Reverses the order of values, exactly and in a way that undoes itself. Minima are found as the
+// maxima of reversed values, which halves the number of kernels.
+template <typename T>
+__device__ T reversed(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return ~value;
+  } else {
+    return -value;
+  }
+}
+
 // The defaults of a reducer that ignores indices.
 template <typename Self, typename T, typename S = T>
 struct ValueReducer {

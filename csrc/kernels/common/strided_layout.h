@@ -49,6 +49,10 @@ struct StridedLayout {
     return true;
   }
 
+  [[nodiscard]] bool steps_by(int64_t stride) const {
+    return rank == 1 && dims[0].stride == stride;
+  }
+
   // With a 32-bit index, the sizes must fit 32 bits too.
   template <typename Index>
   [[nodiscard]] GPUOPS_HOST_DEVICE int64_t offset_of(Index index) const {

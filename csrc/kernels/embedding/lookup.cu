@@ -1,10 +1,10 @@
 #include "kernels/common/dispatch.cuh"
 #include "kernels/common/launch.cuh"
+#include "kernels/common/teams.cuh"
 #include "kernels/common/vector.cuh"
 #include "kernels/embedding/launch.h"
-#include "kernels/embedding/read_ids.cuh"
-#include "kernels/embedding/teams.cuh"
 #include "kernels/embedding/tuning.h"
+#include "kernels/segments/read_ids.cuh"
 
 namespace gpuops::embedding {
 namespace {
@@ -21,15 +21,15 @@ struct TableBytes {
 // columns are bytes.
 template <int kWordBytes, int kRows>
 __global__ void __launch_bounds__(kBlockThreads)
-    lookup_kernel(const Teams teams, const TableBytes table, const __grid_constant__ Ids ids,
-                  char* out) {
+    lookup_kernel(const Teams teams, const TableBytes table,
+                  const __grid_constant__ segments::Ids ids, char* out) {
   const TeamThread thread(teams);
   wait_for_previous_kernel();
   if (thread.column >= table.row_bytes) return;
   const uint32_t first = thread.row_tile * teams.teams * kRows + thread.team;
 
   uint32_t rows[kRows];
-  read_rows(ids, first, teams.teams, ids.count, rows);
+  segments::read_rows(ids, first, teams.teams, ids.count, rows);
 
   using Unit = Word<kWordBytes>;
   const char* source = table.data + thread.column * table.column_stride;
@@ -50,8 +50,8 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 }  // namespace
 
-void launch_lookup(const LookupPlan& plan, const TableView& table, const Ids& ids, void* out,
-                   cudaStream_t stream) {
+void launch_lookup(const LookupPlan& plan, const TableView& table, const segments::Ids& ids,
+                   void* out, cudaStream_t stream) {
   const int element_bytes = size_of(table.dtype);
   Teams teams = plan.teams;
   teams.vector *= element_bytes;

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "kernels/common/sink.cuh"
+#include "kernels/reduce/element_map.cuh"
 #include "kernels/reduce/plan.h"
-#include "kernels/reduce/sink.cuh"
 
 namespace gpuops::reduce {
 

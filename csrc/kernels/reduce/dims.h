@@ -31,20 +31,23 @@ class DimList {
   // Puts the shortest step through the input first, and dims that take no step last.
   void sort_by_memory() {
     std::span dims(dims_.data(), size_);
-    stable_sort_few(dims, [](const Dim& dim) { return static_cast<uint64_t>(dim.in_stride) - 1; });
+    stable_sort_few(dims,
+                    [](const Dim& dim) { return static_cast<uint64_t>(dim.strides[kIn]) - 1; });
   }
 
-  // `stride` picks the input's or the output's. Empty if too many dims remain after merging.
-  [[nodiscard]] std::optional<StridedLayout> layout(int64_t Dim::* stride) const {
+  // Empty if too many dims remain after merging.
+  [[nodiscard]] std::optional<StridedLayout> layout(Slot slot) const {
     StridedLayout layout;
     for (const Dim& dim : dims()) {
-      if (!layout.add_outer(dim.size, dim.*stride)) return std::nullopt;
+      if (!layout.add_outer(dim.size, dim.strides[slot])) return std::nullopt;
     }
     return layout;
   }
 
  private:
-  std::array<Dim, 64> dims_;
+  union {  // which leaves them uninitialised
+    std::array<Dim, 64> dims_;
+  };
   size_t size_ = 0;
 };
 
@@ -59,8 +62,8 @@ struct SplitDims {
     bool is_trailing = true;
     for (size_t i = problem.dims.size(); i-- > 0;) {
       const Dim& dim = problem.dims[i];
-      if (dim.is_reduced && dim.size != 1 && !kept.dims().empty()) is_trailing = false;
-      (dim.is_reduced ? reduced : kept).add_outer(dim);
+      if (dim.is_named && dim.size != 1 && !kept.dims().empty()) is_trailing = false;
+      (dim.is_named ? reduced : kept).add_outer(dim);
     }
     may_reorder =
         !gives_indices(problem.op) && (is_associative(problem.op, problem.dtype) || !is_trailing);

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "kernels/common/tree.cuh"
 #include "kernels/common/vector.cuh"
 #include "kernels/reduce/stage.cuh"
-#include "kernels/reduce/tree.cuh"
 
 namespace gpuops::reduce {
 

@@ -3,10 +3,10 @@
 
 #include <stdexcept>
 
+#include "kernels/common/merge.cuh"
 #include "kernels/reduce/columns.cuh"
 #include "kernels/reduce/elementwise.cuh"
 #include "kernels/reduce/grid_plan.h"
-#include "kernels/reduce/merge.cuh"
 #include "kernels/reduce/rows.cuh"
 #include "kernels/reduce/short_rows.cuh"
 

@@ -7,7 +7,7 @@ void launch_reduce(const Plan& plan, const Operands& operands, void* workspace,
                    cudaStream_t stream) {
   const bool reverses = plan.op == Op::kMin || plan.op == Op::kArgMin;
   const Call call{.in = operands.in,
-                  .map = {operands.map, reverses},
+                  .map = {operands.map, reverses, plan.dtype == Dtype::kInt8},
                   .results = {.partials = nullptr,
                               .values = operands.out,
                               .indices = operands.indices,

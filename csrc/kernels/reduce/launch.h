@@ -1,8 +1,7 @@
 // What the CUDA binding calls. It only enqueues work on `stream`.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
+#include "kernels/common/stream.h"
 #include "kernels/reduce/plan.h"
 
 namespace gpuops::reduce {

@@ -3,8 +3,9 @@
 // thread sees its elements in logical order wherever they began.
 #pragma once
 
+#include "kernels/common/tree.cuh"
 #include "kernels/common/widen_packed.cuh"
-#include "kernels/reduce/tree.cuh"
+#include "kernels/reduce/tuning.h"
 
 namespace gpuops::reduce {
 

@@ -23,14 +23,14 @@ class Planner {
     const int64_t outputs = dims_.kept.elements();
     plan_.count = dims_.reduced.elements();
     if (outputs == 0) return plan_;
-    const auto kept = dims_.kept.layout(&Dim::in_stride);
-    const auto reduced = dims_.reduced.layout(&Dim::in_stride);
-    const auto results = dims_.kept.layout(&Dim::out_stride);
+    const auto kept = dims_.kept.layout(kIn);
+    const auto reduced = dims_.reduced.layout(kIn);
+    const auto results = dims_.kept.layout(kOut);
     if (!kept || !reduced || !results)
       throw std::runtime_error("gpuops: a reduction has too many dims that do not merge");
     plan_.shape = {outputs, plan_.count, *kept, *reduced};
     plan_.results = *results;
-    for (const Dim& dim : problem_.dims) plan_.input_extent += (dim.size - 1) * dim.in_stride;
+    for (const Dim& dim : problem_.dims) plan_.input_extent += (dim.size - 1) * dim.strides[kIn];
     plan_.merge.outputs = outputs;
 
     plan_first_stage();
@@ -102,18 +102,18 @@ class Planner {
       return false;
     }
 
-    // Here a dim's out_stride leads to its partials, which lie in the order of the dims.
+    // Here a dim's stride for kOut leads to its partials, which lie in the order of the dims.
     DimList kept;
     int64_t place = 1;
     const auto keep = [&](int64_t size, int64_t stride) {
-      kept.add_outer({size, stride, place, false});
+      kept.add_outer({size, {stride, place}});
       place *= size;
     };
     for (const auto& dim : folded) keep(dim.size, dim.stride);
-    for (const Dim& dim : dims_.kept.dims()) keep(dim.size, dim.in_stride);
+    for (const Dim& dim : dims_.kept.dims()) keep(dim.size, dim.strides[kIn]);
     kept.sort_by_memory();
-    const auto in_layout = kept.layout(&Dim::in_stride);
-    const auto places = kept.layout(&Dim::out_stride);
+    const auto in_layout = kept.layout(kIn);
+    const auto places = kept.layout(kOut);
     if (!in_layout || !places) return false;
 
     plan_.shape = {outputs, length, *in_layout, reduced};
@@ -146,42 +146,18 @@ class Planner {
 
 }  // namespace
 
-std::string_view name_of(Strategy strategy) {
-  switch (strategy) {
-    case Strategy::kEmpty:
-      return "empty";
-    case Strategy::kElementwise:
-      return "elementwise";
-    case Strategy::kShortRows:
-      return "short_rows";
-    case Strategy::kRows:
-      return "rows";
-    case Strategy::kOuterAndInner:
-      return "outer_and_inner";
-    case Strategy::kColumns:
-      return "columns";
-    case Strategy::kFoldedColumns:
-      return "folded_columns";
-  }
-  return {};
+PlanSummary summarize(const Plan& plan) {
+  constexpr std::array kNames = {"empty",           "elementwise", "short_rows",    "rows",
+                                 "outer_and_inner", "columns",     "folded_columns"};
+  std::vector<int64_t> grid = {plan.grid.blocks, plan.merge.grid.blocks};
+  grid.resize(plan.stages);
+  return {"reduce", kNames.at(static_cast<size_t>(plan.strategy)), grid, {{"splits", plan.splits}}};
 }
 
 bool can_plan(const Problem& problem) {
   if (problem.dims.size() <= StridedLayout::kMaxRank) return true;
   const SplitDims dims(problem);
-  return dims.kept.layout(&Dim::in_stride) && dims.kept.layout(&Dim::out_stride) &&
-         dims.reduced.layout(&Dim::in_stride);
-}
-
-MergePlan plan_merge(int64_t outputs, int64_t partials, int64_t state_bytes) {
-  const int batch = merge_batch(state_bytes);
-  const int threads = at_most(power_of_two_above(ceil_div(partials, batch)), kMaxMergeThreads);
-  const int block_threads = std::max(threads, kBlockThreads);
-  return {.grid = {ceil_div(outputs * threads, block_threads), block_threads},
-          .outputs = outputs,
-          .partials = partials,
-          .steps = power_of_two_above(ceil_div(partials, int64_t{threads} * batch)),
-          .threads_per_output = threads};
+  return dims.kept.layout(kIn) && dims.kept.layout(kOut) && dims.reduced.layout(kIn);
 }
 
 Plan plan_reduce(const Problem& problem, const DeviceLimits& limits) {

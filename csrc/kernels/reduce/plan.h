@@ -2,10 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
-#include "kernels/common/device_limits.h"
-#include "kernels/common/strided_layout.h"
+#include "kernels/common/merge_plan.h"
+#include "kernels/common/plan_summary.h"
 #include "kernels/reduce/problem.h"
 
 namespace gpuops::reduce {
@@ -20,19 +19,12 @@ enum class Strategy : uint8_t {
   kFoldedColumns,  // as kColumns, leaving the innermost reduced dim to the second stage
 };
 
-std::string_view name_of(Strategy strategy);
-
 // What the first stage reads. Its outputs are numbered in the order of `kept`.
 struct Shape {
   int64_t outputs = 0;
   int64_t length = 0;  // elements an output
   StridedLayout kept;
   StridedLayout reduced;
-};
-
-struct Grid {
-  int64_t blocks = 0;
-  int threads = 0;
 };
 
 struct RowsPlan {
@@ -51,18 +43,6 @@ struct ColumnsPlan {
   int64_t chunk = 0;  // rows for each team; a power of two
   int64_t column_tiles = 0;
 };
-
-// The second stage, which turns each output's partials into its result.
-struct MergePlan {
-  Grid grid;
-  int64_t outputs = 0;
-  int64_t partials = 0;  // for each output, adjacent in the workspace
-  int64_t steps = 1;     // batches that a thread takes in turn; a power of two
-  int threads_per_output = 1;
-  StridedLayout places;  // from a first-stage output to the partial of its first split
-};
-
-MergePlan plan_merge(int64_t outputs, int64_t partials, int64_t state_bytes);
 
 struct Plan {
   Op op;
@@ -86,5 +66,6 @@ struct Plan {
 bool can_plan(const Problem& problem);
 
 Plan plan_reduce(const Problem& problem, const DeviceLimits& limits);
+PlanSummary summarize(const Plan& plan);
 
 }  // namespace gpuops::reduce

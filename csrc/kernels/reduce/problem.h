@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/common/dim.h"
 #include "kernels/common/dtype.h"
 
 namespace gpuops::reduce {
@@ -20,13 +21,8 @@ constexpr bool is_associative(Op op, Dtype dtype) {
 // Applied to each element, in the accumulator's type.
 enum class Map : uint8_t { kIdentity, kAbs, kSquare };
 
-// One dim of the input. Strides count elements.
-struct Dim {
-  int64_t size;
-  int64_t in_stride;
-  int64_t out_stride;  // unused if the dim is reduced
-  bool is_reduced;
-};
+enum Slot : uint8_t { kIn, kOut, kSlots };
+using Dim = JointDim<kSlots>;
 
 struct Problem {
   std::span<const Dim> dims;  // in the tensor's order; at most 64

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "kernels/common/launch.cuh"
+#include "kernels/common/sink.cuh"
 #include "kernels/reduce/plan.h"
-#include "kernels/reduce/sink.cuh"
+#include "kernels/reduce/tuning.h"
 
 namespace gpuops::reduce {
 

@@ -10,8 +10,6 @@
 namespace gpuops::reduce {
 
 inline constexpr int kBlockThreads = 256;
-// A thread takes at most 2^20 batches or pieces in turn. Anything longer is split, asked or not.
-inline constexpr int kMaxStackLevels = 20;
 // One block merges this many partials in a few µs, which is a percent of such a reduction.
 inline constexpr int64_t kMaxSplits = 32'768;
 // Together, just under the promised workspace of 1% of the input plus 4 MB.
@@ -86,13 +84,5 @@ inline constexpr int kMaxUncutBatches = 32;
 inline constexpr int kMinVectorLanes = 8;
 inline constexpr int kSplitLanes = 16;
 inline constexpr int kLaneMultiple = 4;
-
-// ---- Second stage
-
-inline constexpr int kMaxMergeThreads = 1024;
-// A sector for each thread. One warp then merges the float32 partials of a single wave.
-GPUOPS_HOST_DEVICE constexpr int merge_batch(int64_t state_bytes) {
-  return static_cast<int>(32 / state_bytes);
-}
 
 }  // namespace gpuops::reduce

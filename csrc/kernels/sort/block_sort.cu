@@ -7,12 +7,41 @@
 namespace gpuops::sort {
 namespace {
 
+template <typename Item, int kRun, bool kInCluster>
+__global__ void __launch_bounds__(max_block_threads(kKeyBytes<Item>),
+                                  blocks_per_sm(kKeyBytes<Item>))
+    block_sort_kernel(const __grid_constant__ BlockArgs args,
+                      const __grid_constant__ KeyOrder<typename Item::Word> order) {
+  extern __shared__ int64_t shared_offsets[];
+  BlockSorter<Item, kRun, kInCluster> sorter(args, order, shared_offsets);
+  wait_for_previous_kernel();
+  sorter.sort();
+}
+
+template <typename Item, int kChoice = 0>
+void run_block_sort(const Plan& plan, const BlockArgs& args, cudaStream_t stream) {
+  constexpr int kRun = kRunLengths[kChoice];
+  if constexpr (kRun < longest_run(kKeyBytes<Item>)) {
+    if (plan.block.run > kRun) return run_block_sort<Item, kChoice + 1>(plan, args, stream);
+  }
+  auto kernel = block_sort_kernel<Item, kRun, false>;
+  if constexpr (kRun == longest_run(kKeyBytes<Item>) && takes_clusters(kKeyBytes<Item>)) {
+    static_assert(kRun == kMergeRun);
+    if (plan.block.cluster > 1) kernel = block_sort_kernel<Item, kRun, true>;
+  }
+  launch(kernel,
+         {.blocks = plan.block.blocks,
+          .threads = dim3(plan.block.threads),
+          .shared_bytes = static_cast<size_t>(plan.block.shared_bytes),
+          .start = Start::kEarly,
+          .max_shared_bytes = plan.block.max_shared_bytes,
+          .cluster = plan.block.cluster},
+         stream, args, {plan.dtype, plan.descending});
+}
+
 bool is_packed(const View& view, const Plan& plan) {
-  const auto steps_by = [](const StridedLayout& layout, int64_t count, int64_t stride) {
-    return count == 1 || (layout.rank == 1 && layout.dims[0].stride == stride);
-  };
-  return view.data == nullptr || (steps_by(view.positions, plan.length, 1) &&
-                                  steps_by(view.slices, plan.slices, plan.length));
+  return view.data == nullptr || ((plan.length == 1 || view.positions.steps_by(1)) &&
+                                  (plan.slices == 1 || view.slices.steps_by(plan.length)));
 }
 
 }  // namespace

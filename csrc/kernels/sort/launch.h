@@ -1,8 +1,7 @@
 // What the CUDA binding calls. Nothing here waits for the GPU.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
+#include "kernels/common/stream.h"
 #include "kernels/sort/plan.h"
 
 namespace gpuops::sort {

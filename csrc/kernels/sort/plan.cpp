@@ -19,13 +19,13 @@ std::optional<std::array<View, kSlots>> views_of(const Problem& problem) {
   std::vector<Dim> dims(problem.dims.rbegin(), problem.dims.rend());
   // Positions keep the tensors' order. Slices may be taken in any, so they follow the memory.
   stable_sort_few(dims, [](const Dim& dim) {
-    return dim.is_sorted ? 0 : static_cast<uint64_t>(dim.strides[kSourceKeys]) - 1;
+    return dim.is_named ? 0 : static_cast<uint64_t>(dim.strides[kSourceKeys]) - 1;
   });
   std::array<View, kSlots> views;
   for (int slot = 0; slot < kSlots; ++slot) {
     View& view = views[slot] = {problem.operands[slot].data, problem.operands[slot].element_bytes};
     for (const Dim& dim : dims) {
-      StridedLayout& layout = dim.is_sorted ? view.positions : view.slices;
+      StridedLayout& layout = dim.is_named ? view.positions : view.slices;
       if (!layout.add_outer(dim.size, dim.strides[slot])) return std::nullopt;
     }
   }
@@ -161,10 +161,6 @@ void plan_merges(Plan& plan, const DeviceLimits& limits) {
   plan.block = BlockPlanner(plan, run / cluster, cluster, limits).plan();
 }
 
-bool is_dense(const StridedLayout& layout) {
-  return layout.rank == 1 && layout.dims[0].stride == 1;
-}
-
 void reserve_workspace(Plan& plan, RadixScratchSize radix_scratch) {
   const bool is_radix = plan.strategy == Strategy::kRadix;
   const int64_t items = plan.length * (is_radix ? 1 : plan.slices);
@@ -177,7 +173,7 @@ void reserve_workspace(Plan& plan, RadixScratchSize radix_scratch) {
   plan.scratch_bytes = is_radix ? radix_scratch(plan.length, size_of(plan.dtype)) : 0;
   // A slice's indices are written last.
   const View& indices = plan.views[kIndices];
-  plan.scratch_is_in_indices = indices.data != nullptr && is_dense(indices.positions) &&
+  plan.scratch_is_in_indices = indices.data != nullptr && indices.positions.steps_by(1) &&
                                plan.scratch_bytes <= plan.length * indices.element_bytes;
   plan.scratch_offset = workspace.reserve(plan.scratch_is_in_indices ? 0 : plan.scratch_bytes);
   plan.workspace_bytes = workspace.bytes();
@@ -187,7 +183,7 @@ void reserve_workspace(Plan& plan, RadixScratchSize radix_scratch) {
 bool suits_radix_sort(const Plan& plan) {
   const View& keys = plan.views[kKeys];
   return plan.length >= min_radix_length(size_of(plan.dtype), plan.slices) && plan.has_positions &&
-         is_dense(keys.positions) && keys.data != plan.views[kSourceKeys].data;
+         keys.positions.steps_by(1) && keys.data != plan.views[kSourceKeys].data;
 }
 
 }  // namespace
@@ -211,7 +207,7 @@ Plan plan_sort(const Problem& problem, const DeviceLimits& limits, RadixScratchS
       .slices = 1,
       .length = 1,
       .views = *views};
-  for (const Dim& dim : problem.dims) (dim.is_sorted ? plan.length : plan.slices) *= dim.size;
+  for (const Dim& dim : problem.dims) (dim.is_named ? plan.length : plan.slices) *= dim.size;
 
   if (plan.length <= longest_in_one_pass(plan.dtype, limits)) {
     plan_one_pass(plan, limits);
@@ -221,6 +217,14 @@ Plan plan_sort(const Problem& problem, const DeviceLimits& limits, RadixScratchS
   if (plan.strategy == Strategy::kMerges) plan_merges(plan, limits);
   reserve_workspace(plan, radix_scratch);
   return plan;
+}
+
+PlanSummary summarize(const Plan& plan) {
+  if (plan.strategy == Strategy::kRadix) return {"sort", "radix"};
+  return {"sort",
+          plan.strategy == Strategy::kBlock ? "block" : "merges",
+          {plan.block.blocks},
+          {{"run", plan.block.run}, {"cluster", plan.block.cluster}, {"merges", plan.merges}}};
 }
 
 }  // namespace gpuops::sort

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/common/device_limits.h"
+#include "kernels/common/plan_summary.h"
 #include "kernels/common/strided_layout.h"
 #include "kernels/sort/problem.h"
 
@@ -65,6 +66,7 @@ int longest_in_one_pass(Dtype dtype, const DeviceLimits& limits);
 using RadixScratchSize = int64_t (*)(int64_t length, int key_bytes);
 
 Plan plan_sort(const Problem& problem, const DeviceLimits& limits, RadixScratchSize radix_scratch);
+PlanSummary summarize(const Plan& plan);
 
 // Whether a warp that walks `view` does better across the slices than along one.
 GPUOPS_HOST_DEVICE inline bool is_column_wise(const View& view) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/common/dim.h"
 #include "kernels/common/dtype.h"
 
 namespace gpuops::sort {
@@ -20,11 +21,7 @@ struct Operand {
   int element_bytes = 0;  // 1, 2, 4 or 8, and for values also 16
 };
 
-struct Dim {
-  int64_t size = 1;
-  std::array<int64_t, kSlots> strides = {};  // in elements
-  bool is_sorted = false;
-};
+using Dim = JointDim<kSlots>;
 
 struct Problem {
   Dtype dtype;  // of the keys

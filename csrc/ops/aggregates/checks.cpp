@@ -5,7 +5,7 @@
 #include <ostream>
 
 #include "kernels/aggregates/tuning.h"
-#include "kernels/embedding/views.h"
+#include "kernels/segments/problem.h"
 #include "ops/common/checks.h"
 #include "ops/common/overlap.h"
 

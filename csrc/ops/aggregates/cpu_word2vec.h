@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/aggregates/word2vec_plan.h"
+#include "kernels/word2vec/plan.h"
 
 namespace gpuops::aggregates {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/aggregates/items.h"
+#include "kernels/aggregates/problem.h"
 
 namespace gpuops::aggregates {
 

@@ -4,7 +4,7 @@
 #include <ATen/Context.h>
 #include <ATen/ops/zeros.h>
 
-#include "kernels/aggregates/word2vec_plan.h"
+#include "kernels/word2vec/plan.h"
 #include "ops/aggregates/call.h"
 #include "ops/common/views.h"
 #include "ops/embedding/backend.h"

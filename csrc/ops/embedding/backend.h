@@ -1,8 +1,8 @@
 // The operators, written once over a backend that has these functions:
 //
 //   static void look_up(const at::Tensor& weight, const Ids& ids, at::Tensor& out);
-//   static void accumulate(const char* op, const at::Tensor& table, const AccumulateArgs& args);
-//   static SparseRows sum_hit_rows(const char* op, const at::Tensor& grad, AccumulateArgs args);
+//   static void accumulate(const char* op, const at::Tensor& table, const Job& args);
+//   static SparseRows sum_hit_rows(const char* op, const at::Tensor& grad, Job args);
 //
 // Everything but the ids' values has been checked when they are called. `op` names the CPU's
 // errors about those, and the tensor gives CUDA its device.
@@ -11,7 +11,7 @@
 #include <ATen/ops/empty.h>
 #include <torch/library.h>
 
-#include "kernels/embedding/views.h"
+#include "kernels/segments/problem.h"
 #include "ops/common/views.h"
 #include "ops/embedding/checks.h"
 #include "ops/embedding/sparse_rows.h"
@@ -22,7 +22,7 @@ inline IndexView index_view(const Walkable& indices) {
   return {indices.tensor.const_data_ptr(), dtype_of(indices.tensor), indices.layout};
 }
 
-inline GradView grad_view(const Walkable& grad) {
+inline RowsView grad_view(const Walkable& grad) {
   return {grad.tensor.const_data_ptr(), dtype_of(grad.tensor), grad.layout, grad.tensor.stride(-1)};
 }
 
@@ -64,7 +64,7 @@ inline at::Tensor summable_as(at::ScalarType dtype, const at::Tensor& input) {
 }
 
 // Points `args.table` at a new table of `count` rows.
-inline SparseRows allocate_hit_rows(int64_t count, const at::Tensor& grad, AccumulateArgs& args) {
+inline SparseRows allocate_hit_rows(int64_t count, const at::Tensor& grad, Job& args) {
   const at::ScalarType dtype =
       args.table.dtype == args.grad.dtype ? grad.scalar_type() : at::kFloat;
   SparseRows hit(count, args.table.width, grad.options().dtype(dtype));
@@ -75,7 +75,7 @@ inline SparseRows allocate_hit_rows(int64_t count, const at::Tensor& grad, Accum
 // A table's whole gradient, dense or sparse. `args` lacks its table, and `grad` is summable.
 template <typename Backend>
 at::Tensor new_gradient(const char* op, at::Layout layout, at::ScalarType dtype,
-                        const at::Tensor& grad, AccumulateArgs args) {
+                        const at::Tensor& grad, Job args) {
   const int64_t num_rows = args.ids.num_rows;
   const int64_t width = grad.size(-1);
   const at::ScalarType summed = c10::promoteTypes(grad.scalar_type(), dtype);

@@ -46,7 +46,7 @@ class BagViews {
   [[nodiscard]] const Ids& ids() const { return ids_; }
   [[nodiscard]] const Bags& bags() const { return bags_; }
 
-  [[nodiscard]] AccumulateArgs sharing_out(const at::Tensor& grad, const Update& update,
+  [[nodiscard]] Job sharing_out(const at::Tensor& grad, const Update& update,
                                            const TableView& table = {}) const {
     return {.table = table,
             .grad = grad_view({grad, 1}),

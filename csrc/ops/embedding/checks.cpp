@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "kernels/embedding/views.h"
+#include "kernels/segments/problem.h"
 #include "ops/common/checks.h"
 
 namespace gpuops::embedding {

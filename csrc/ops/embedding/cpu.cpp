@@ -41,7 +41,7 @@ void copy_rows(const at::Tensor& weight, const Ids& ids, T* out) {
 
 // What a call adds up, once all of its values have been checked.
 struct Addends {
-  Addends(const char* op, AccumulateArgs args) {
+  Addends(const char* op, Job args) {
     if (args.bags != nullptr) {
       const BagBounds bounds = checked_bounds(op, *args.bags, args.ids.count);
       if (args.bags->max_positions != nullptr) {
@@ -73,12 +73,12 @@ struct CpuBackend {
                       [&]<typename T>() { copy_rows(weight, ids, out.mutable_data_ptr<T>()); });
   }
 
-  static void accumulate(const char* op, const at::Tensor& /*table*/, const AccumulateArgs& args) {
+  static void accumulate(const char* op, const at::Tensor& /*table*/, const Job& args) {
     const Addends addends(op, args);
     sum_runs_on_cpu(addends.entries, addends.members, args);
   }
 
-  static SparseRows sum_hit_rows(const char* op, const at::Tensor& grad, AccumulateArgs args) {
+  static SparseRows sum_hit_rows(const char* op, const at::Tensor& grad, Job args) {
     Addends addends(op, args);
     const std::vector<uint32_t> rows = rank_rows(addends.entries);
     SparseRows hit = allocate_hit_rows(std::ssize(rows), grad, args);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/common/integer_math.h"
-#include "kernels/embedding/views.h"
+#include "kernels/segments/problem.h"
 #include "ops/common/checks.h"
 #include "ops/embedding/cpu_rows.h"
 

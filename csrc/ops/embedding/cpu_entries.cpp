@@ -25,7 +25,7 @@ void for_each_position(const Ids& ids, const Visit& visit) {
   });
 }
 
-Entry presorted_entry(const char* op, const AccumulateArgs& args, uint32_t i) {
+Entry presorted_entry(const char* op, const Job& args, uint32_t i) {
   const uint32_t row = checked_row(op, "sorted_indices", args.ids, i);
   GPUOPS_CHECK(op, i == 0 || args.ids.values[i - 1] <= row,
                "sorted_indices must be sorted in ascending order, but has ", args.ids.values[i - 1],
@@ -81,7 +81,7 @@ void refuse_id(const char* op, const char* name, const Ids& ids, uint32_t positi
                                        ", but the table's ids are in [0, ", ids.num_rows, ")"));
 }
 
-Entries sorted_entries(const char* op, const AccumulateArgs& args) {
+Entries sorted_entries(const char* op, const Job& args) {
   const Ids& ids = args.ids;
   Entries entries(ids.count);
   if (args.presorted) {

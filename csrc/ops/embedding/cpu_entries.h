@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/embedding/views.h"
+#include "kernels/segments/problem.h"
 
 namespace gpuops::embedding {
 
@@ -19,6 +19,6 @@ inline uint32_t checked_row(const char* op, const char* name, const Ids& ids, ui
 }
 
 // The entries that have something to add, by row and then position. Raises for any bad value.
-Entries sorted_entries(const char* op, const AccumulateArgs& args);
+Entries sorted_entries(const char* op, const Job& args);
 
 }  // namespace gpuops::embedding

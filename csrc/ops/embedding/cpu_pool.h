@@ -1,7 +1,7 @@
 // Both raise for any bad id or offset. Their bits do not depend on the number of threads.
 #pragma once
 
-#include "kernels/embedding/views.h"
+#include "kernels/segments/problem.h"
 
 namespace gpuops::embedding {
 

@@ -48,7 +48,7 @@ void zero_missed_rows(std::span<const Entry> entries, const TableView& table) {
 struct SortedList {
   std::span<const Entry> entries;
   std::span<const uint32_t> counts;  // empty for gradients, which count one each
-  GradView values;
+  RowsView values;
   const Bags* bags = nullptr;  // if given, `values` has a row for each bag
   const BagMembers* members = nullptr;
 
@@ -64,7 +64,7 @@ class Level {
   using Acc = at::opmath_type<Out>;
 
  public:
-  Level(const SortedList& list, const AccumulateArgs& args)
+  Level(const SortedList& list, const Job& args)
       : list_(list),
         table_(args.table),
         update_(args.update),
@@ -209,7 +209,7 @@ class Level {
 };
 
 template <typename In, typename Out>
-void sum_list(const SortedList& list, const AccumulateArgs& args) {
+void sum_list(const SortedList& list, const Job& args) {
   if (list.entries.empty()) return;
   Level<In, Out> level(list, args);
   sum_list<at::opmath_type<Out>, Out>(level.run(), args);
@@ -218,7 +218,7 @@ void sum_list(const SortedList& list, const AccumulateArgs& args) {
 }  // namespace
 
 void sum_runs_on_cpu(std::span<const Entry> entries, const BagMembers& members,
-                     const AccumulateArgs& args) {
+                     const Job& args) {
   if (args.table.width == 0) return;
   if (args.update.write == Write::kOverwrite) zero_missed_rows(entries, args.table);
   const SortedList list{entries, {}, args.grad, args.bags, &members};

@@ -1,6 +1,6 @@
 #include <c10/cuda/CUDAFunctions.h>
 
-#include "kernels/embedding/launch.h"
+#include "kernels/segments/launch.h"
 #include "ops/common/cuda_call.h"
 #include "ops/embedding/backend.h"
 #include "ops/embedding/bag_backend.h"
@@ -18,17 +18,17 @@ struct CudaBackend {
     launch_lookup(plan, table, ids, out.mutable_data_ptr(), call.stream());
   }
 
-  static void accumulate(const char* /*op*/, const at::Tensor& table, const AccumulateArgs& args) {
+  static void accumulate(const char* /*op*/, const at::Tensor& table, const Job& args) {
     const CudaCall call(table);
-    const AccumulatePlan plan = plan_accumulate(problem_of(args), call.limits(), kCubScratch);
+    const Plan plan = plan_segments(problem_of(args), call.limits(), kCubScratch);
     const at::DataPtr workspace = call.workspace(plan.workspace_bytes);
     launch_accumulate(plan, args, workspace.get(), call.stream());
   }
 
-  static SparseRows sum_hit_rows(const char* /*op*/, const at::Tensor& grad, AccumulateArgs args) {
+  static SparseRows sum_hit_rows(const char* /*op*/, const at::Tensor& grad, Job args) {
     if (args.ids.count == 0 || args.table.width == 0) return allocate_hit_rows(0, grad, args);
     const CudaCall call(grad);
-    const AccumulatePlan plan = plan_accumulate(problem_of(args), call.limits(), kCubScratch);
+    const Plan plan = plan_segments(problem_of(args), call.limits(), kCubScratch);
     const at::DataPtr workspace = call.workspace(plan.workspace_bytes);
     const SortedRows sorted = launch_count_rows(plan, args, workspace.get(), call.stream());
     uint32_t count = 0;

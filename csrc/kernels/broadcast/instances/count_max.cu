@@ -2,6 +2,6 @@
 
 namespace gpuops::broadcast {
 
-template void run_reducer<CountedMax>(const ReducePlan&, const reduce::Sink&, void*, cudaStream_t);
+template void run_reducer<CountedMax>(const ReducePlan&, const Sink&, void*, cudaStream_t);
 
 }  // namespace gpuops::broadcast

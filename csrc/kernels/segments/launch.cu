@@ -1,0 +1,60 @@
+#include "kernels/common/workspace_layout.h"
+#include "kernels/segments/stages.cuh"
+
+namespace gpuops::segments {
+namespace {
+
+Partials partials_in(void* workspace, const PartialsLayout& layout) {
+  return {.entries = buffer_at<Entry>(workspace, layout.entries_offset),
+          .counts = buffer_at<uint32_t>(workspace, layout.counts_offset),
+          .values = buffer_at<char>(workspace, layout.sums_offset)};
+}
+
+Entry* group(const Plan& plan, const Job& job, void* workspace, cudaStream_t stream) {
+  switch (plan.grouping) {
+    case Grouping::kPresorted:
+      return list_presorted(plan.sort, job, workspace, stream);
+    case Grouping::kRankSort:
+      return rank_sort(plan.sort, job.ids, workspace, stream);
+    case Grouping::kGridRadixSort:
+      return grid_radix_sort(plan.sort, job.ids, workspace, stream);
+    case Grouping::kCubRadixSort:
+      return cub_radix_sort(plan.sort, job.ids, workspace, stream);
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+void launch_segments(const Plan& plan, const Job& job, const Levels& levels, void* workspace,
+                     cudaStream_t stream) {
+  TableView table = job.table;
+  Entry* entries = group(plan, job, workspace, stream);
+  if (job.allocate_rows && entries) {
+    const DistinctRows distinct =
+        (*job.allocate_rows)(count_rows(plan.row_count, entries, job.ids, workspace, stream));
+    if (distinct.table.num_rows == 0) return;
+    rank_rows(plan.row_count, entries, job.ids, distinct.ids, workspace, stream);
+    table = distinct.table;
+  }
+  zero_first_rows(table, plan.rows_zeroed_first, entries != nullptr, stream);
+
+  Partials earlier{};
+  if (plan.grouping == Grouping::kPrivateTables) {
+    earlier = partials_in(workspace, plan.private_tables.partials);
+    sum_into_private_tables(plan.private_tables, job, earlier, stream);
+  }
+  for (const Level& level : plan.levels) {
+    const Partials partials = partials_in(workspace, level.partials);
+    if (earlier.entries) {
+      levels.of_partials({level, earlier.entries, table, job.update, partials}, earlier, stream);
+    } else {
+      levels.of_values({level, entries, table, job.update, partials});
+    }
+    earlier = partials;
+  }
+  zero_missed_rows(table, plan.rows_zeroed_if_missed, entries, job.ids.count, stream);
+}
+
+}  // namespace gpuops::segments

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "kernels/common/device_assert.cuh"
+#include "kernels/common/offsets.cuh"
+#include "kernels/segments/problem.h"
+
+namespace gpuops::segments {
+
+// The rows of the ids at first, first + step, ..., with all their loads in flight at once.
+// Positions from `end` on are not read, and count as skipped.
+template <int kCount>
+__device__ void read_rows(const Ids& ids, uint32_t first, uint32_t step, uint32_t end,
+                          uint32_t (&rows)[kCount]) {
+  int64_t offsets[kCount];
+  offsets_of(ids.values.layout, first, step, offsets);
+
+  int64_t values[kCount];
+  const auto load_all = [&](const auto* data) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) values[i] = first + i * step < end ? data[offsets[i]] : 0;
+  };
+  if (ids.values.dtype == Dtype::kInt64) {
+    load_all(static_cast<const int64_t*>(ids.values.data));
+  } else {
+    load_all(static_cast<const int32_t*>(ids.values.data));
+  }
+
+  bool all_in_table = true;
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) {
+    const bool present = first + i * step < end;
+    all_in_table &= !present || ids.in_table(values[i]);
+    rows[i] = present ? ids.row_of(values[i]) : ids.num_rows;
+  }
+  GPUOPS_DEVICE_ASSERT(all_in_table || ids.is_shard,
+                       "an id in indices is outside the embedding table, [0, num_rows)");
+}
+
+}  // namespace gpuops::segments

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "kernels/common/numeric.cuh"
+#include "kernels/common/vector.cuh"
+#include "kernels/segments/problem.h"
+#include "kernels/segments/run.cuh"
+
+namespace gpuops::segments {
+
+// Puts finished runs into one thread's columns of the table, rounding once. Reading a row is a
+// step of its own, so that the caller can have it in flight beside the values.
+template <typename Out, int kColumns, Write kWrite>
+class RowWriter {
+ public:
+  static constexpr int kVector = kColumns;
+  static constexpr Write kHow = kWrite;
+  using Acc = Accumulator<Out>;
+  using Old = Packed<Out, kVector>;
+
+  __device__ RowWriter(const TableView& table, const Update& update, int64_t column)
+      : columns_(static_cast<Out*>(table.data) + column * table.column_stride),
+        row_stride_(table.row_stride),
+        divide_by_count_(update.divide_by_count) {
+    if constexpr (kWrite == Write::kAdd) {
+      factor_ = update.alpha * (update.scale ? read_scalar(update.scale, update.scale_dtype) : 1.0);
+    }
+  }
+
+  __device__ void fetch(uint32_t row, Old& old) const {
+    if constexpr (kWrite == Write::kAdd) old.load(columns_ + row * row_stride_);
+  }
+
+  template <typename Reducer>
+  __device__ void write(uint32_t row, Run<Reducer, kVector> run, const Old& old) const {
+    if (kWrite == Write::kAdd && run.count == 0) return;
+    if (divide_by_count_ && run.count > 1) run.divide_by_count();
+    Vector<Out, kVector> result;
+#pragma unroll
+    for (int k = 0; k < kVector; ++k) {
+      Acc value = Reducer::result(run.values[k]);
+      if constexpr (kWrite == Write::kAdd) value = fma(factor_, value, widen(old.unpack()[k]));
+      result[k] = narrow<Out>(value);
+    }
+    store(columns_ + row * row_stride_, result);
+  }
+
+ private:
+  Out* columns_;
+  int64_t row_stride_;
+  bool divide_by_count_;
+  Acc factor_ = 1;
+};
+
+}  // namespace gpuops::segments

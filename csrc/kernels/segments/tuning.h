@@ -1,0 +1,72 @@
+// Every tuned constant of the engine, with its reason. Measured on Hopper.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/common/device_limits.h"
+#include "kernels/segments/problem.h"
+
+namespace gpuops::segments {
+
+inline constexpr int kBlockThreads = 256;
+
+// ---- Grouping
+
+inline constexpr int kRankSortThreads = 1024;
+// The work is quadratic, and here it costs nearly as much as two radix passes.
+inline constexpr int kRankSortMaxIds = 8192;
+
+inline constexpr int kRadixThreads = 1024;
+inline constexpr int kRadixItems = 8;  // what fits in the 64 registers of such a thread
+// Every pass costs two waits for the whole list, so digits are as wide as a block has threads.
+inline constexpr int kRadixMaxDigitBits = 10;
+// Beyond this many ids for each SM, CUB's higher throughput outweighs its extra launches.
+inline constexpr int kRadixMaxSpan = 32 * kRadixThreads;
+
+// ---- Runs
+
+// With 768 threads an SM, this covers the memory's latency twice over.
+inline constexpr int kLoadsInFlight = 8;
+// 512 bytes of a row. Wider teams are fewer, which shortens the tile and multiplies the partials.
+inline constexpr int kMaxLanes = 32;
+// The error of a sum grows with this, and with only the logarithm of the rest of its length.
+inline constexpr int kMaxChunk = 128;
+// Two float32 partials for 64 half-precision rows stay within an eighth of the values.
+inline constexpr int kMinTile = 64;
+// 16 KB of shared memory. The rest of it serves as L1, where the loads in flight land.
+inline constexpr int kMaxTile = 1024;
+inline constexpr int kMaxTeams = kMaxTile / kLoadsInFlight;
+
+// The entries that a thread takes at once. Adding holds their table rows in registers too.
+GPUOPS_HOST_DEVICE constexpr int run_batch(Write write, int in_bytes, int table_bytes) {
+  const bool is_crowded = write == Write::kAdd && in_bytes + table_bytes > kMaxVectorBytes;
+  return is_crowded ? kLoadsInFlight / 2 : kLoadsInFlight;
+}
+
+// The most blocks for which the kernel does not spill.
+GPUOPS_HOST_DEVICE constexpr int run_blocks_per_sm(Write write, int table_bytes) {
+  return write == Write::kAdd && table_bytes > kMaxVectorBytes ? 2 : 3;
+}
+
+// ---- Private tables
+
+// Three blocks fit an SM. At the most rows, that leaves a block two warps.
+inline constexpr int kPrivateSharedBytes = 64 << 10;
+inline constexpr int kPrivateBlocksPerSm = 3;
+inline constexpr int kPrivateMaxRows = 64;
+// With fewer, clearing and merging the tables is most of the work.
+inline constexpr int kPrivateMinIdsPerRow = 64;
+// More rows leave room for fewer threads, so the time lost to that grows as ids x rows x width.
+// This is the price of sorting instead, in the same unit: once, and for each id.
+inline constexpr int64_t kPrivateCellsPerSort = 150'000'000;
+inline constexpr int64_t kPrivateCellsPerSortedId = 750;
+
+// ---- Zeros of an overwritten table
+
+// What the memory bus can write while one pass of a small sort waits on its barriers.
+inline constexpr int64_t kZeroBytesPerSortPass = 40 << 20;
+// Searching for the missed rows pays only if rows are long and a good share of them is hit.
+inline constexpr int kSelectiveZeroMinRowBytes = 256;
+inline constexpr int kSelectiveZeroMaxRowsPerId = 4;
+
+}  // namespace gpuops::segments

@@ -1,0 +1,3 @@
+#include "kernels/aggregates/axpy.cu"
+#include "kernels/aggregates/dot.cu"
+#include "kernels/aggregates/product.cu"

@@ -1,0 +1,5 @@
+#include "ops/aggregates/cuda.cpp"
+#include "ops/broadcast/cuda.cpp"
+#include "ops/embedding/cuda.cpp"
+#include "ops/reduce/cuda.cpp"
+#include "ops/sort/cuda.cpp"

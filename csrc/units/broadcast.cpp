@@ -1,0 +1,5 @@
+#include "ops/broadcast/autocast.cpp"
+#include "ops/broadcast/autograd.cpp"
+#include "ops/broadcast/checks.cpp"
+#include "ops/broadcast/cpu.cpp"
+#include "ops/broadcast/schema.cpp"

@@ -1,0 +1,5 @@
+#include "ops/common/checks.cpp"
+#include "ops/common/in_place.cpp"
+#include "ops/common/list_release.cpp"
+#include "ops/common/negation.cpp"
+#include "ops/common/overlap.cpp"

@@ -1,0 +1,1 @@
+#include "kernels/common/launch.cu"

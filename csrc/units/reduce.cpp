@@ -1,0 +1,6 @@
+#include "ops/reduce/autocast.cpp"
+#include "ops/reduce/autograd.cpp"
+#include "ops/reduce/checks.cpp"
+#include "ops/reduce/cpu.cpp"
+#include "ops/reduce/plan_query.cpp"
+#include "ops/reduce/schema.cpp"

@@ -1,0 +1,1 @@
+#include "kernels/word2vec/step.cu"
