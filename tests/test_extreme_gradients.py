@@ -201,3 +201,15 @@ def test_gradients_reach_a_conjugated_tensor(device, name):
         z,
         check_forward_ad=True,
     )
+
+
+def test_an_infinite_factor_reaches_only_the_elements_that_count(device):
+    def tensor(*values):
+        return torch.tensor(values, device=device)
+
+    def nested(x):
+        return ops.amin(ops.reduce(x.view(2, 2), "logsumexp", 1, map="square"))
+
+    assert torch.func.grad(lambda x: ops.min(x).sqrt())(tensor(0.0, 2)).tolist() == [INF, 0]
+    assert torch.func.grad(nested)(tensor(INF, 1, 1, 2))[:2].tolist() == [0, 0]
+    assert_jacobian(ops.prod, tensor(INF, 2), tensor(2, INF))

@@ -77,7 +77,10 @@ def read_text(file: Path) -> str:
     try:
         text = _decode(file)
     except UnicodeDecodeError as error:
-        raise TextError(f"{file}: is not UTF-8 text; save it as UTF-8") from error
+        cure = "save it as UTF-8"
+        if error.object.startswith(b"\x1f\x8b"):
+            cure = "it looks like gzip, so add .gz to its name"
+        raise TextError(f"{file}: is not UTF-8 text; {cure}") from error
     if "\0" in text:
         raise TextError(f"{file}: is binary (it has NUL bytes), not UTF-8 text")
     return text

@@ -154,6 +154,16 @@ def with_anomaly_detection(table, ids):
         table(ids).sum().backward()
 
 
+def compiled_under_a_checkpoint(table, ids):
+    compiled = torch.compile(table, fullgraph=True, backend="aot_eager_decomp_partition")
+    checkpoint(compiled, ids, use_reentrant=False).sum().backward()
+
+
+def compiled_with_max_norm(table, ids):
+    table.max_norm = 0.5
+    torch.compile(table, fullgraph=True, backend="aot_eager")(ids).sum().backward()
+
+
 def compiled_by(backend):
     def step(table, ids):
         torch.compile(table, fullgraph=True, backend=backend)(ids).sum().backward()
@@ -163,7 +173,13 @@ def compiled_by(backend):
 
 @pytest.mark.parametrize("kind", ["embedding", "sum"])
 @pytest.mark.parametrize(
-    "step", [with_anomaly_detection, *map(compiled_by, ["eager", "aot_eager", "inductor"])]
+    "step",
+    [
+        with_anomaly_detection,
+        compiled_under_a_checkpoint,
+        compiled_with_max_norm,
+        *map(compiled_by, ["eager", "aot_eager", "inductor"]),
+    ],
 )
 def test_every_way_to_run_gives_the_unrounded_sum(device, kind, step):
     torch.compiler.reset()

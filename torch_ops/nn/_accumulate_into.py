@@ -34,7 +34,7 @@ def table_to_read(weight: Tensor, accumulate_into: str, sparse: bool, is_ours: b
     else:
         needs_route = not is_ours and _is_plain_eager(weight.data)
     if needs_route and weight.requires_grad and torch.is_grad_enabled():
-        stand_in: Tensor = torch.ops.gpuops_runtime.route(weight)
+        stand_in: Tensor = torch.ops.gpuops_runtime.route(weight, draw_ticket(weight))
         return stand_in
     return weight
 

@@ -1,7 +1,7 @@
 """Takes a dense gradient to `main_grad` from where our node cannot: a graph, or PyTorch's kernels.
 
-A graph holds tensors and not the Python objects that own `main_grad`. So the forward draws a ticket
-for the table when it runs, and the backward hands that in with the gradient.
+A graph cannot hold the Python object that owns `main_grad`. So it holds a ticket for that table,
+which its backward hands in with the gradient.
 """
 
 from itertools import count
@@ -12,20 +12,26 @@ import torch
 from torch import Tensor
 
 from torch_ops.nn import _main_grad
+from torch_ops.nn._torch_internals import runs_once_while_tracing
 
 _tables: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
 _serial_numbers = count()
 
 
-def draw_ticket(weight: Tensor) -> Tensor:
+@runs_once_while_tracing
+def _register(weight: Tensor) -> None:
     _tables[id(weight)] = weight
     _main_grad.announce(weight)
-    return torch.tensor(id(weight), device="cpu")
 
 
-def _hand_in(ticket: Tensor, grad: Tensor, dtype: torch.dtype, serial: int) -> Tensor:
+def draw_ticket(weight: Tensor) -> int:
+    _register(weight)
+    return id(weight)  # Dynamo compiles again for another table.
+
+
+def _hand_in(ticket: int, grad: Tensor, dtype: torch.dtype, serial: int) -> Tensor:
     """Returns what is left for `.grad`. `serial` keeps a compiler from merging two equal calls."""
-    weight = _tables.get(int(ticket))
+    weight = _tables.get(ticket)
     if weight is not None and _main_grad.add(weight, grad):
         return torch.zeros_like(grad, dtype=dtype)
     return grad.to(dtype, copy=True)
@@ -33,24 +39,25 @@ def _hand_in(ticket: Tensor, grad: Tensor, dtype: torch.dtype, serial: int) -> T
 
 class _Route(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, weight: Tensor) -> Tensor:
-        ctx.ticket, ctx.dtype = torch.ops.gpuops_runtime.draw_ticket(weight), weight.dtype
+    def forward(ctx: Any, weight: Tensor, ticket: int) -> Tensor:
+        ctx.ticket, ctx.dtype = ticket, weight.dtype
         return weight.detach()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
         if torch.is_grad_enabled():
-            return grad
-        return torch.ops.gpuops_runtime.hand_in(ctx.ticket, grad, ctx.dtype, next(_serial_numbers))
+            return grad, None
+        serial = next(_serial_numbers)
+        return torch.ops.gpuops_runtime.hand_in(ctx.ticket, grad, ctx.dtype, serial), None
 
     @staticmethod
-    def jvp(ctx: Any, tangent: Tensor) -> Tensor:
+    def jvp(ctx: Any, tangent: Tensor, _: None) -> Tensor:
         return tangent
 
 
-def _route(weight: Tensor) -> Tensor:
+def _route(weight: Tensor, ticket: int) -> Tensor:
     """A stand-in for `weight`, whose gradient goes to `weight.main_grad` without being rounded."""
-    stand_in: Tensor = _Route.apply(weight)
+    stand_in: Tensor = _Route.apply(weight, ticket)
     if stand_in.requires_grad:
         torch.ops.gpuops._set_gradient_dtype(
             stand_in, torch.promote_types(weight.dtype, torch.float32)
@@ -61,21 +68,16 @@ def _route(weight: Tensor) -> Tensor:
 # These need Python, so they are kept out of `gpuops`, whose operators a saved model may name.
 _library = torch.library.Library("gpuops_runtime", "FRAGMENT")
 _NO_GRAPHS = (torch.Tag.cudagraph_unsafe, torch.Tag.pt2_compliant_tag)
-_library.define("draw_ticket(Tensor weight) -> Tensor", tags=_NO_GRAPHS)
-_library.impl("draw_ticket", draw_ticket, "CompositeExplicitAutograd")
 _library.define(
-    "hand_in(Tensor ticket, Tensor grad, ScalarType dtype, int serial) -> Tensor", tags=_NO_GRAPHS
+    "hand_in(int ticket, Tensor grad, ScalarType dtype, int serial) -> Tensor", tags=_NO_GRAPHS
 )
 _library.impl("hand_in", _hand_in, "CompositeExplicitAutograd")
-_library.define("route(Tensor(a) weight) -> Tensor(a)", tags=torch.Tag.pt2_compliant_tag)
+_library.define(
+    "route(Tensor(a) weight, int ticket) -> Tensor(a)", tags=torch.Tag.pt2_compliant_tag
+)
 _library.impl("route", _route, "CompositeImplicitAutograd")
 
 
-@torch.library.register_fake("gpuops_runtime::draw_ticket")
-def _fake_ticket(weight: Tensor) -> Tensor:
-    return torch.empty((), dtype=torch.int64, device="cpu")
-
-
 @torch.library.register_fake("gpuops_runtime::hand_in")
-def _fake_rest(ticket: Tensor, grad: Tensor, dtype: torch.dtype, serial: int) -> Tensor:
+def _fake_rest(ticket: int, grad: Tensor, dtype: torch.dtype, serial: int) -> Tensor:
     return torch.empty_like(grad, dtype=dtype)

@@ -26,6 +26,12 @@ def forget_compiled_graphs() -> None:
         dynamo.reset_code_caches()
 
 
+def runs_once_while_tracing(function: Callable[[Tensor], None]) -> Callable[[Tensor], None]:
+    """As `torch.compiler.assume_constant_result`, which takes seconds to import Dynamo."""
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
+
+
 def is_exporting() -> bool:
     """Dynamo takes `torch.compiler.is_exporting()` to be true under torch.compile too."""
     return torch.compiler._is_exporting_flag

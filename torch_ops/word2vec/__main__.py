@@ -149,7 +149,7 @@ def _parse_options(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("-q", "--quiet", action="store_true", help="print only errors")
     options = parser.parse_args(argv)
-    options.output = list(dict.fromkeys(options.output))
+    options.output = list({Path(name).resolve(): name for name in options.output}.values())
     return options
 
 

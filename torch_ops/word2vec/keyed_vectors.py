@@ -105,15 +105,16 @@ class KeyedVectors:
         return unit(vector) if norm else vector.clone()
 
     def similarity(self, w1: Key, w2: Key) -> float:
-        return self.n_similarity([w1], [w2])
+        return float(cosines(self[[w1]], self[w2]))
 
     def distance(self, w1: Key, w2: Key) -> float:
         return 1 - self.similarity(w1, w2)
 
     def n_similarity(self, ws1: Sequence[Key], ws2: Sequence[Key]) -> float:
-        """The cosine between the means of two lists of words."""
+        """The cosine between the means of two lists of words. Unknown words are ignored."""
+        ws1, ws2 = ([word for word in words if word in self] for words in (ws1, ws2))
         if len(ws1) == 0 or len(ws2) == 0:
-            raise ValueError("n_similarity needs a word in each list")
+            raise ValueError("n_similarity needs a word of the vocabulary in each list")
         return float(cosines(self[list(ws1)].mean(0, keepdim=True), self[list(ws2)].mean(0)))
 
     def doesnt_match(self, words: Iterable[Key]) -> Key:

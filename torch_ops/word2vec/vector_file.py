@@ -24,7 +24,7 @@ from torch_ops.word2vec.stored import FormatError, open_stored
 ROWS_PER_WRITE = 1024
 READ_BYTES = 1 << 20
 LINES_TO_TELL_FORMAT = 8
-_OTHER_FORMATS = {*ARCHIVES, *DATA_FORMATS, ".pt", ".pth"}
+_OTHER_FORMATS = {*ARCHIVES, *DATA_FORMATS, ".pt", ".pth", ".kv", ".model"}
 _HEADER = re.compile(rb"\s*(\d+)\s+([1-9]\d*)\s*")
 _LONGEST_HEADER = 64
 _NOT_PRINTABLE = re.compile(rb"[^\t\n\r -~]")

@@ -41,11 +41,14 @@ struct Derivative {
     const at::Tensor wide = grad.to(accumulator_of(dtype));
     if (picks_an_element(op)) {
       const at::Tensor ties = find_ties();
-      return times_map_slope(wide / sum(ties, at::kLong) * ties, ties);
+      const at::Tensor count = sum(ties, at::kLong);
+      // Nothing ties with a NaN, whose elements then all get NaN.
+      const at::Tensor of_others = count.to(wide.scalar_type()).reciprocal() * 0;
+      return times_map_slope(at::where(ties, wide / count, of_others));
     }
     if (op == Op::kLogSumExp) {
       const at::Tensor shares = find_softmax_shares();
-      return times_map_slope(wide / sum(shares, shares.scalar_type()) * shares, shares);
+      return times_map_slope(wide / sum(shares, shares.scalar_type()) * shares);
     }
     return times_map_slope(times_op_slope(op == Op::kMean ? wide / count() : wide));
   }
@@ -67,17 +70,21 @@ struct Derivative {
   }
 
  private:
-  // An element whose share is 0 passes nothing on, though its slope may be infinite.
-  [[nodiscard]] at::Tensor times_map_slope(const at::Tensor& factor,
-                                           const at::Tensor& shares = {}) const {
+  // An element that takes no part passes nothing on, though its slope may be infinite.
+  static at::Tensor times_slope(const at::Tensor& factor, const at::Tensor& slope) {
+    return factor * at::where((factor == 0) & slope.isinf(), 0, slope);
+  }
+
+  [[nodiscard]] at::Tensor times_map_slope(const at::Tensor& factor) const {
     if (map == Map::kIdentity) return factor;
     if (map == Map::kAbs) return factor * cast_input().sign();
-    return factor * 2 * (shares.defined() ? at::where(shares == 0, 0, cast_input()) : cast_input());
+    const bool all_take_part = op == Op::kSum || op == Op::kMean;
+    return all_take_part ? factor * 2 * cast_input() : times_slope(factor * 2, cast_input());
   }
 
   [[nodiscard]] at::Tensor times_op_slope(const at::Tensor& factor) const {
     if (op != Op::kProd) return factor;
-    return factor * prod_of_others_op().call(apply_map(op, map, cast_input()), dims);
+    return times_slope(factor, prod_of_others_op().call(apply_map(op, map, cast_input()), dims));
   }
 
   [[nodiscard]] at::Tensor find_ties() const {
