@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import torch_ops
-from torch_ops.demo.timing import median_seconds
+from torch_ops.demo.timing import time_rounds
 
 DENSE_FEATURES = 13
 LARGEST_BAG = 64
@@ -257,13 +257,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     untrained_loss = stock.loss_on(held_out)
     stock.step()
     patched.step()
-    step_seconds = median_seconds([stock.step, patched.step], range(options.steps - 1), device)
+    step_seconds = time_rounds([stock.step, patched.step], range(options.steps - 1), device)
     stock_loss, patched_loss = stock.loss_on(held_out), patched.loss_on(held_out)
     print(
         f"  held-out loss:      {stock_loss:.5f} stock, {patched_loss:.5f} patched "
         f"({untrained_loss:.5f} untrained)"
     )
-    _print_times("whole step", *step_seconds)
+    _print_times("whole step", *map(statistics.median, step_seconds))
     stock_phases, patched_phases = stock.phase_seconds(), patched.phase_seconds()
     for phase in PHASES:
         _print_times(phase, stock_phases[phase], patched_phases[phase])

@@ -5,6 +5,7 @@ The models have random weights, so nothing is downloaded. Needs `pip install tra
 
 import argparse
 import copy
+import statistics
 import sys
 from collections.abc import Callable, Sequence
 
@@ -13,7 +14,7 @@ import transformers
 from torch import Tensor, nn
 
 import torch_ops
-from torch_ops.demo.timing import median_seconds
+from torch_ops.demo.timing import time_rounds
 
 Batch = dict[str, Tensor]
 
@@ -112,7 +113,8 @@ def compare(stock: nn.Module, batch: Batch, rounds: int, device: torch.device) -
     steps = [training_step(model, batch, device) for model in (stock, patched)]
     for step in steps * WARM_UP_STEPS:
         step()
-    stock_seconds, patched_seconds = median_seconds(steps, range(rounds), device)
+    seconds = time_rounds(steps, range(rounds), device)
+    stock_seconds, patched_seconds = map(statistics.median, seconds)
     print(
         f"  step:      {stock_seconds * 1e3:.2f} ms stock, {patched_seconds * 1e3:.2f} ms patched "
         f"({stock_seconds / patched_seconds:.3f}x)"
