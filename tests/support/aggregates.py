@@ -14,7 +14,7 @@ ops = torch.ops.gpuops
 
 DOT, AXPY, MM = OPERATORS = ("multi_dot", "multi_axpy_", "multi_mm")
 
-# tests/host/aggregates_plan_test.cpp checks that the plans agree.
+# tests/host/aggregates_test.cpp checks that the plans agree.
 PAIR_TILE_BYTES = 16384
 PARTIALS_PER_STEP = 2048
 TILE_WIDTH = 64

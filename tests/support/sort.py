@@ -20,7 +20,7 @@ KEY_DTYPES = (*FLOAT_DTYPES, *INTEGER_DTYPES)
 KEY_OF_EACH_SIZE = (torch.int8, torch.bfloat16, torch.float32, torch.float64)
 VALUE_OF_EACH_SIZE = (torch.uint8, torch.float16, torch.int32, torch.float64, torch.complex128)
 
-# By the keys' size, on an H100. tests/host/sort_plan_test.cpp checks that the plan agrees.
+# By the keys' size, on an H100. tests/host/sort_test.cpp checks that the plan agrees.
 LONGEST_IN_BLOCK = {1: 32768, 2: 32768, 4: 8704, 8: 4352}
 LONGEST_FIRST_RUN = {1: 17408, 2: 17408, 4: 69632, 8: 34816}
 MIN_RADIX_LENGTH = {1: 3 << 18, 2: 3 << 18, 4: 3 << 19, 8: 3 << 20}

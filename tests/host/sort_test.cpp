@@ -1,16 +1,16 @@
+#include <gtest/gtest.h>
+
 #include <algorithm>
 #include <string>
 #include <utility>
 
-#include "expect.h"
 #include "kernels/sort/plan.h"
 #include "kernels/sort/tuning.h"
+#include "support.h"
 
 namespace gpuops::sort {
 namespace {
 
-constexpr DeviceLimits kH100{
-    .sm_count = 132, .shared_bytes_per_block = 227 << 10, .largest_cluster = 8};
 constexpr DeviceLimits kSmallGpu{.sm_count = 20};
 constexpr Dtype kKeyOfEachSize[] = {Dtype::kInt8, Dtype::kBFloat16, Dtype::kFloat32, Dtype::kInt64};
 
@@ -48,57 +48,60 @@ Plan plan_of(const Call& call, const DeviceLimits& limits = kH100) {
 }
 
 // tests/sort/test_thresholds.py runs the kernels on both sides of the same values.
-void test_thresholds() {
+TEST(SortPlan, Thresholds) {
   for (const Dtype dtype : kKeyOfEachSize) {
     const int bytes = size_of(dtype);
     const int64_t in_block = bytes <= 2 ? 32'768 : 34'816 / bytes;
     const int64_t longest = bytes <= 2 ? in_block : 8 * in_block;
     const int64_t first_run = bytes <= 2 ? 17'408 : longest;
-    EXPECT(longest_in_one_pass(dtype, kH100) == longest);
+    EXPECT_EQ(longest_in_one_pass(dtype, kH100), longest);
     for (int blocks = 1; blocks * in_block < longest; blocks *= 2) {
-      EXPECT(plan_of({dtype, blocks * in_block}).block.cluster == blocks);
-      EXPECT(plan_of({dtype, blocks * in_block + 1}).block.cluster == 2 * blocks);
+      EXPECT_EQ(plan_of({dtype, blocks * in_block}).block.cluster, blocks);
+      EXPECT_EQ(plan_of({dtype, blocks * in_block + 1}).block.cluster, 2 * blocks);
     }
-    EXPECT(plan_of({dtype, longest}).strategy == Strategy::kBlock);
-    EXPECT(plan_of({dtype, longest + 1}).strategy == Strategy::kMerges);
+    EXPECT_EQ(plan_of({dtype, longest}).strategy, Strategy::kBlock);
+    EXPECT_EQ(plan_of({dtype, longest + 1}).strategy, Strategy::kMerges);
     for (int merges = 1; merges < 5; ++merges) {
       for (const int over : {0, 1}) {
         const int64_t length = (first_run << merges) + over;
-        EXPECT(plan_of({.dtype = dtype, .length = length, .columns = true}).merges ==
-               merges + over);
+        EXPECT_EQ(plan_of({.dtype = dtype, .length = length, .columns = true}).merges,
+                  merges + over);
         // Rows start from clusters of two and not eight.
-        EXPECT(plan_of({.dtype = dtype, .length = length, .keys_alone = true}).merges ==
-               merges + over + (bytes <= 2 ? 0 : 2));
+        EXPECT_EQ(plan_of({.dtype = dtype, .length = length, .keys_alone = true}).merges,
+                  merges + over + (bytes <= 2 ? 0 : 2));
       }
     }
     for (const int run : kRunLengths) {
-      if (run <= longest_run(bytes)) EXPECT(plan_of({dtype, run}).block.run == run);
+      if (run <= longest_run(bytes)) {
+        EXPECT_EQ(plan_of({dtype, run}).block.run, run);
+      }
     }
     const int64_t lone = bytes <= 2 ? 32'769 : bytes << 17;
     const int64_t huge = int64_t{3} * std::max(bytes, 2) << 17;
-    EXPECT(plan_of({dtype, lone - 1, 1}).strategy != Strategy::kRadix);
-    EXPECT(plan_of({dtype, lone, 1}).strategy == Strategy::kRadix);
-    EXPECT(plan_of({dtype, huge - 1}).strategy == Strategy::kMerges);
-    EXPECT(plan_of({dtype, huge}).strategy == Strategy::kRadix);
-    EXPECT(plan_of({.dtype = dtype, .length = huge, .columns = true}).merges > 0);
-    EXPECT(plan_of({.dtype = dtype, .length = huge, .keys_alone = true}).merges > 0);
+    EXPECT_NE(plan_of({dtype, lone - 1, 1}).strategy, Strategy::kRadix);
+    EXPECT_EQ(plan_of({dtype, lone, 1}).strategy, Strategy::kRadix);
+    EXPECT_EQ(plan_of({dtype, huge - 1}).strategy, Strategy::kMerges);
+    EXPECT_EQ(plan_of({dtype, huge}).strategy, Strategy::kRadix);
+    EXPECT_GT(plan_of({.dtype = dtype, .length = huge, .columns = true}).merges, 0);
+    EXPECT_GT(plan_of({.dtype = dtype, .length = huge, .keys_alone = true}).merges, 0);
   }
 }
 
-void test_radix_scratch_is_what_cub_asks_for() {
+TEST(SortPlan, RadixScratchIsWhatCubAsksFor) {
   const Plan plan = plan_of({Dtype::kBFloat16, 32'769, 1});
-  EXPECT(plan.scratch_bytes == scratch_bytes(32'769, 2));
-  EXPECT(!plan.scratch_is_in_indices);
+  EXPECT_EQ(plan.scratch_bytes, scratch_bytes(32'769, 2));
+  EXPECT_FALSE(plan.scratch_is_in_indices);
 }
 
-void test_clusters_fit_a_part_of_the_gpu() {
+TEST(SortPlan, ClustersFitAPartOfTheGpu) {
   DeviceLimits part = kH100;
   for (const auto& [room, cluster] : {std::pair(1, 1), {2, 2}, {6, 4}, {16, 8}}) {
     part.largest_cluster = room;
     const int longest = longest_in_one_pass(Dtype::kFloat32, part);
-    EXPECT(plan_of({Dtype::kFloat32, longest}, part).block.cluster == cluster);
-    EXPECT(plan_of({.dtype = Dtype::kFloat32, .length = 500'000, .columns = true}, part)
-               .block.cluster == cluster);
+    EXPECT_EQ(plan_of({Dtype::kFloat32, longest}, part).block.cluster, cluster);
+    EXPECT_EQ(
+        plan_of({.dtype = Dtype::kFloat32, .length = 500'000, .columns = true}, part).block.cluster,
+        cluster);
   }
 }
 
@@ -106,27 +109,35 @@ void expect_sound_blocks(const Plan& plan, const DeviceLimits& limits) {
   const BlockPlan& block = plan.block;
   const int bytes = size_of(plan.dtype);
   const int item_bytes = bytes <= 2 ? 4 : bytes + (plan.has_positions ? 4 : 0);
-  EXPECT(block.run <= longest_run(bytes));
-  EXPECT(block.threads % kWarpSize == 0 && block.threads <= max_block_threads(bytes));
-  EXPECT(block.slices >= 1 && block.slices * block.team_threads <= block.threads);
-  EXPECT(block.tile <= block.team_threads * block.run);
-  EXPECT(block.team_threads * block.run <= block.pitch);
+  EXPECT_LE(block.run, longest_run(bytes));
+  EXPECT_EQ(block.threads % kWarpSize, 0);
+  EXPECT_LE(block.threads, max_block_threads(bytes));
+  EXPECT_GE(block.slices, 1);
+  EXPECT_LE(block.slices * block.team_threads, block.threads);
+  EXPECT_LE(block.tile, block.team_threads * block.run);
+  EXPECT_LE(block.team_threads * block.run, block.pitch);
   // The range of SmallDivisor, and of a short key's position.
-  EXPECT(block.threads * block.run < 1 << 16 && block.tile <= 1 << 15);
+  EXPECT_LT(block.threads * block.run, 1 << 16);
+  EXPECT_LE(block.tile, 1 << 15);
   const int64_t run = int64_t{block.cluster} * block.tile;
   if (block.cluster > 1) {
-    EXPECT(takes_clusters(bytes) && block.cluster <= std::min(limits.largest_cluster, 8));
-    EXPECT(block.slices == 1 && block.run == kMergeRun && block.threads >= 2 * kWarpSize);
-    EXPECT(run * block.tile < int64_t{1} << 31);
+    EXPECT_TRUE(takes_clusters(bytes));
+    EXPECT_LE(block.cluster, std::min(limits.largest_cluster, 8));
+    EXPECT_EQ(block.slices, 1);
+    EXPECT_EQ(block.run, kMergeRun);
+    EXPECT_GE(block.threads, 2 * kWarpSize);
+    EXPECT_LT(run * block.tile, int64_t{1} << 31);
   }
-  EXPECT(block.shared_bytes >=
-         block.slices * kSlots * 8 + (block.slices * block.pitch + block.run + 1) * item_bytes);
-  EXPECT(block.shared_bytes <= block.max_shared_bytes);
-  EXPECT(block.max_shared_bytes <= limits.shared_bytes_per_block);
-  EXPECT(block.tiles == ceil_div(plan.length, run) * block.cluster);
-  EXPECT(block.blocks == ceil_div(plan.slices, block.slices) * block.tiles);
-  EXPECT(block.tiles <= int64_t{block.cluster} << plan.merges);
-  if (plan.merges > 0) EXPECT(2 * run % kMergePiece == 0);
+  EXPECT_GE(block.shared_bytes,
+            block.slices * kSlots * 8 + (block.slices * block.pitch + block.run + 1) * item_bytes);
+  EXPECT_LE(block.shared_bytes, block.max_shared_bytes);
+  EXPECT_LE(block.max_shared_bytes, limits.shared_bytes_per_block);
+  EXPECT_EQ(block.tiles, ceil_div(plan.length, run) * block.cluster);
+  EXPECT_EQ(block.blocks, ceil_div(plan.slices, block.slices) * block.tiles);
+  EXPECT_LE(block.tiles, int64_t{block.cluster} << plan.merges);
+  if (plan.merges > 0) {
+    EXPECT_EQ(2 * run % kMergePiece, 0);
+  }
 }
 
 void expect_sound_workspace(const Plan& plan) {
@@ -135,33 +146,36 @@ void expect_sound_workspace(const Plan& plan) {
   int64_t end = plan.spare_keys_offset + key_bytes;
   const int arrays = !plan.has_positions ? 0 : (plan.merges == 1 ? 1 : 2);
   for (int array = 0; array < arrays; ++array) {
-    EXPECT(plan.positions_offsets[array] >= end);
+    EXPECT_GE(plan.positions_offsets[array], end);
     end = plan.positions_offsets[array] + 4 * keys;
   }
-  EXPECT(plan.scratch_offset >= end);
+  EXPECT_GE(plan.scratch_offset, end);
   if (plan.scratch_is_in_indices) {
-    EXPECT(plan.scratch_bytes <= keys * plan.views[kIndices].element_bytes);
+    EXPECT_LE(plan.scratch_bytes, keys * plan.views[kIndices].element_bytes);
   } else {
-    EXPECT(plan.workspace_bytes >= plan.scratch_offset + plan.scratch_bytes);
+    EXPECT_GE(plan.workspace_bytes, plan.scratch_offset + plan.scratch_bytes);
   }
   const int64_t value_bytes = keys * plan.views[kValues].element_bytes;
-  EXPECT(plan.workspace_bytes <= key_bytes + value_bytes + arrays * 4 * keys + 16'000'000);
+  EXPECT_LE(plan.workspace_bytes, key_bytes + value_bytes + arrays * 4 * keys + 16'000'000);
 }
 
 void expect_sound(const Call& call) {
-  testing::context = std::to_string(call.slices) + (call.columns ? " columns of " : " rows of ") +
-                     std::to_string(call.length) + " x " + std::to_string(size_of(call.dtype));
+  SCOPED_TRACE(std::to_string(call.slices) + (call.columns ? " columns of " : " rows of ") +
+               std::to_string(call.length) + " x " + std::to_string(size_of(call.dtype)));
   for (const DeviceLimits& limits : {kH100, kSmallGpu}) {
     const Plan plan = plan_of(call, limits);
-    EXPECT(plan.length == call.length && plan.slices == call.slices);
-    EXPECT(plan.has_positions != call.keys_alone);
+    EXPECT_EQ(plan.length, call.length);
+    EXPECT_EQ(plan.slices, call.slices);
+    EXPECT_NE(plan.has_positions, call.keys_alone);
     if (plan.strategy != Strategy::kRadix) expect_sound_blocks(plan, limits);
     if (plan.strategy != Strategy::kBlock) expect_sound_workspace(plan);
   }
-  if (call.length * size_of(call.dtype) <= 32 << 10) EXPECT(plan_of(call).workspace_bytes == 0);
+  if (call.length * size_of(call.dtype) <= 32 << 10) {
+    EXPECT_EQ(plan_of(call).workspace_bytes, 0);
+  }
 }
 
-void test_every_plan_is_sound() {
+TEST(SortPlan, EveryPlanIsSound) {
   for (const Dtype dtype : kKeyOfEachSize) {
     const auto expect_sound_calls = [&](int64_t length) {
       for (const int64_t slices : {1, 3, 1000}) {
@@ -174,22 +188,13 @@ void test_every_plan_is_sound() {
     };
     for (int64_t length = 1; length < kMaxLength; length += 1 + length / 500) {
       expect_sound_calls(length);
+      if (HasFailure()) return;
     }
     expect_sound_calls(longest_in_one_pass(dtype, kH100));
     expect_sound_calls(longest_in_one_pass(dtype, kSmallGpu));
     expect_sound_calls(kMaxLength);
   }
-  testing::context.clear();
 }
 
 }  // namespace
 }  // namespace gpuops::sort
-
-int main() {
-  using namespace gpuops::sort;
-  test_thresholds();
-  test_radix_scratch_is_what_cub_asks_for();
-  test_clusters_fit_a_part_of_the_gpu();
-  test_every_plan_is_sound();
-  return gpuops::testing::finish();
-}

@@ -1,21 +1,20 @@
+#include <gtest/gtest.h>
+
 #include <algorithm>
-#include <bit>
 #include <random>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "expect.h"
 #include "kernels/broadcast/gradient_plan.h"
 #include "kernels/broadcast/plan.h"
 #include "kernels/broadcast/tuning.h"
+#include "support.h"
 
 namespace gpuops::broadcast {
 namespace {
 
 using Shape = std::vector<int64_t>;
-
-constexpr DeviceLimits kH100{132};
 
 // A call on contiguous operands of one rank. Bit i of `reduced` says whether dim i is.
 struct Call {
@@ -101,99 +100,102 @@ std::string backward_of(const Call& call) {
   return text;
 }
 
-void test_forward_thresholds() {
-  EXPECT(forward_of(pairwise(16, 16, 17)) == "wide");
-  EXPECT(forward_of(pairwise(16, 15, 17)) == "rows");
-  EXPECT(forward_of(pairwise(15, 16, 17)) == "rows");
-  EXPECT(forward_of(pairwise(127, 16, 17)) == "wide");
-  EXPECT(forward_of(pairwise(128, 16, 17)) == "narrow");
-  EXPECT(forward_of(pairwise(128, 17, 17)) == "wide");
-  EXPECT(forward_of(pairwise(2, 128, 17)) == "narrow");
-  EXPECT(forward_of(pairwise(2, 127, 17)) == "rows");
-  EXPECT(forward_of(pairwise(128, 1, 17)) == "rows");
-  EXPECT(forward_of(pairwise(20, 18, 32)) == "wide");
-  EXPECT(forward_of(pairwise(20, 18, 33)) == "wide split");
-  EXPECT(forward_of(product(263, 16, 200, 16)) == "wide split staged");
-  EXPECT(forward_of(product(264, 16, 200, 16)) == "wide staged");
-  EXPECT(forward_of(rows(3, 2048)) == "rows");
-  EXPECT(forward_of(rows(3, 2049)) == "rows split");
-  EXPECT(forward_of(columns(32, 24)) == "columns");
-  EXPECT(forward_of(columns(33, 24)) == "columns split");
+TEST(BroadcastPlan, ForwardThresholds) {
+  EXPECT_EQ(forward_of(pairwise(16, 16, 17)), "wide");
+  EXPECT_EQ(forward_of(pairwise(16, 15, 17)), "rows");
+  EXPECT_EQ(forward_of(pairwise(15, 16, 17)), "rows");
+  EXPECT_EQ(forward_of(pairwise(127, 16, 17)), "wide");
+  EXPECT_EQ(forward_of(pairwise(128, 16, 17)), "narrow");
+  EXPECT_EQ(forward_of(pairwise(128, 17, 17)), "wide");
+  EXPECT_EQ(forward_of(pairwise(2, 128, 17)), "narrow");
+  EXPECT_EQ(forward_of(pairwise(2, 127, 17)), "rows");
+  EXPECT_EQ(forward_of(pairwise(128, 1, 17)), "rows");
+  EXPECT_EQ(forward_of(pairwise(20, 18, 32)), "wide");
+  EXPECT_EQ(forward_of(pairwise(20, 18, 33)), "wide split");
+  EXPECT_EQ(forward_of(product(263, 16, 200, 16)), "wide split staged");
+  EXPECT_EQ(forward_of(product(264, 16, 200, 16)), "wide staged");
+  EXPECT_EQ(forward_of(rows(3, 2048)), "rows");
+  EXPECT_EQ(forward_of(rows(3, 2049)), "rows split");
+  EXPECT_EQ(forward_of(columns(32, 24)), "columns");
+  EXPECT_EQ(forward_of(columns(33, 24)), "columns split");
 }
 
-void test_shallow_sums() {
-  EXPECT(forward_of(pairwise(17, 64, 8)) == "shallow");
-  EXPECT(forward_of(pairwise(17, 64, 9)) == "wide");
-  EXPECT(forward_of(pairwise(17, 63, 8)) == "wide");
-  EXPECT(forward_of(pairwise(16, 64, 8)) == "wide");
-  EXPECT(forward_of(product(3, 33, 7, 65), {Reducer::kMean}) == "shallow");
-  EXPECT(forward_of(pairwise(17, 64, 8), {Reducer::kMax}) == "wide");
-  EXPECT(forward_of(pairwise(17, 64, 8), {.reducer = Reducer::kSum, .adds_to_out = true}) ==
-         "wide");
+TEST(BroadcastPlan, ShallowSums) {
+  EXPECT_EQ(forward_of(pairwise(17, 64, 8)), "shallow");
+  EXPECT_EQ(forward_of(pairwise(17, 64, 9)), "wide");
+  EXPECT_EQ(forward_of(pairwise(17, 63, 8)), "wide");
+  EXPECT_EQ(forward_of(pairwise(16, 64, 8)), "wide");
+  EXPECT_EQ(forward_of(product(3, 33, 7, 65), {Reducer::kMean}), "shallow");
+  EXPECT_EQ(forward_of(pairwise(17, 64, 8), {Reducer::kMax}), "wide");
+  EXPECT_EQ(forward_of(pairwise(17, 64, 8), {.reducer = Reducer::kSum, .adds_to_out = true}),
+            "wide");
 }
 
-void test_a_lane_takes_a_run_of_a_row() {
+TEST(BroadcastPlan, ALaneTakesARunOfARow) {
   const auto lanes_for = [](int64_t length) {
     const ReducePlan plan = plan_reduce(rows(9, length).forward(), {Reducer::kSum}, kH100);
     return std::get<Streams>(plan.first_stage).lanes;
   };
-  EXPECT(lanes_for(32) == 1 && lanes_for(33) == 2);
-  EXPECT(lanes_for(512) == 16 && lanes_for(513) == 32);
+  EXPECT_EQ(lanes_for(32), 1);
+  EXPECT_EQ(lanes_for(33), 2);
+  EXPECT_EQ(lanes_for(512), 16);
+  EXPECT_EQ(lanes_for(513), 32);
 }
 
-void test_which_calls_have_kernels_for_their_dtype() {
+TEST(BroadcastPlan, WhichCallsHaveKernelsForTheirDtype) {
   Call call{{9, 20}, {1, 20}, 0, Op::kMul, Dtype::kFloat16};
-  EXPECT(plan_map(call.forward(), /*adds_to_out=*/false).plain_dtype == call.dtype);
-  EXPECT(plan_reduce(call.forward(), {Reducer::kSum}, kH100).common_dtype == call.dtype);
-  EXPECT(!plan_map(call.forward(), /*adds_to_out=*/true).plain_dtype);
-  EXPECT(!plan_map(Call{{9, 21}, {1, 21}}.forward(), /*adds_to_out=*/false).plain_dtype);
-  EXPECT(plan_map(Call{{8, 21}, {1, 21}}.forward(), /*adds_to_out=*/false).plain_dtype.has_value());
+  EXPECT_EQ(plan_map(call.forward(), /*adds_to_out=*/false).plain_dtype, call.dtype);
+  EXPECT_EQ(plan_reduce(call.forward(), {Reducer::kSum}, kH100).common_dtype, call.dtype);
+  EXPECT_FALSE(plan_map(call.forward(), /*adds_to_out=*/true).plain_dtype);
+  EXPECT_FALSE(plan_map(Call{{9, 21}, {1, 21}}.forward(), /*adds_to_out=*/false).plain_dtype);
+  EXPECT_TRUE(
+      plan_map(Call{{8, 21}, {1, 21}}.forward(), /*adds_to_out=*/false).plain_dtype.has_value());
 
   Problem mixed = call.forward();
   mixed.operands[kRhs].dtype = Dtype::kFloat32;
-  EXPECT(!plan_map(mixed, /*adds_to_out=*/false).plain_dtype);
-  EXPECT(!plan_reduce(mixed, {Reducer::kSum}, kH100).common_dtype);
+  EXPECT_FALSE(plan_map(mixed, /*adds_to_out=*/false).plain_dtype);
+  EXPECT_FALSE(plan_reduce(mixed, {Reducer::kSum}, kH100).common_dtype);
 
   call.dtype = Dtype::kFloat64;
-  EXPECT(!plan_map(call.forward(), /*adds_to_out=*/false).plain_dtype);
-  EXPECT(backward_of(call).ends_with("general"));
+  EXPECT_FALSE(plan_map(call.forward(), /*adds_to_out=*/false).plain_dtype);
+  EXPECT_TRUE(backward_of(call).ends_with("general"));
 }
 
-void test_what_tiles_cannot_take() {
+TEST(BroadcastPlan, WhatTilesCannotTake) {
   Call weighted = pairwise(64, 64, 32);
   weighted.weight = {1, 1, 32};
   Call wide = pairwise(64, 64, 32);
   wide.dtype = Dtype::kFloat64;
   for (const Call& call : {weighted, wide, pairwise(64, 64, 32, Op::kDiv)}) {
-    EXPECT(forward_of(call) == "rows");
+    EXPECT_EQ(forward_of(call), "rows");
   }
 }
 
 // tests/broadcast relies on these shapes to reach each kernel.
-void test_gradient_paths() {
-  EXPECT(backward_of(pairwise(16, 70, 16)) == "wide split+, wide");
-  EXPECT(backward_of(pairwise(130, 70, 3)) == "narrow split+, -C- gathered");
-  EXPECT(backward_of({{9, 20}, {9, 20}}) == "KK-");
-  EXPECT(backward_of({{9, 21}, {9, 21}}) == "KK- gathered");
-  EXPECT(backward_of({{9, 40}, {9, 1}}) == "KR-");
-  EXPECT(backward_of({{5, 600}, {5, 1}}) == "KR-+");
-  EXPECT(backward_of({{50, 24}, {1, 24}}) == "KC-");
-  EXPECT(backward_of({{50, 23}, {1, 23}}) == "KC- gathered");
-  EXPECT(backward_of({{150, 256}, {1, 256}}) == "KC-+");
-  EXPECT(backward_of({{40, 3, 12}, {1, 3, 1}}) == "KC-+");
-  EXPECT(backward_of({{5, 3, 7, 12}, {1, 3, 1, 12}}) == "KC- general");
-  EXPECT(backward_of({{3, 7, 12}, {1, 7, 1}}) == "KR- general+");
-  EXPECT(backward_of({{3, 8, 12}, {1, 8, 1}}) == "KR-+");
-  EXPECT(backward_of({{2, 45, 1}, {2, 1, 300}}) == "RC-+");
-  EXPECT(backward_of(pairwise(300, 200, 128, Op::kDiv)) == "C--+, -C-+");
+TEST(BroadcastPlan, GradientPaths) {
+  EXPECT_EQ(backward_of(pairwise(16, 70, 16)), "wide split+, wide");
+  EXPECT_EQ(backward_of(pairwise(130, 70, 3)), "narrow split+, -C- gathered");
+  EXPECT_EQ(backward_of({{9, 20}, {9, 20}}), "KK-");
+  EXPECT_EQ(backward_of({{9, 21}, {9, 21}}), "KK- gathered");
+  EXPECT_EQ(backward_of({{9, 40}, {9, 1}}), "KR-");
+  EXPECT_EQ(backward_of({{5, 600}, {5, 1}}), "KR-+");
+  EXPECT_EQ(backward_of({{50, 24}, {1, 24}}), "KC-");
+  EXPECT_EQ(backward_of({{50, 23}, {1, 23}}), "KC- gathered");
+  EXPECT_EQ(backward_of({{150, 256}, {1, 256}}), "KC-+");
+  EXPECT_EQ(backward_of({{40, 3, 12}, {1, 3, 1}}), "KC-+");
+  EXPECT_EQ(backward_of({{5, 3, 7, 12}, {1, 3, 1, 12}}), "KC- general");
+  EXPECT_EQ(backward_of({{3, 7, 12}, {1, 7, 1}}), "KR- general+");
+  EXPECT_EQ(backward_of({{3, 8, 12}, {1, 8, 1}}), "KR-+");
+  EXPECT_EQ(backward_of({{2, 45, 1}, {2, 1, 300}}), "RC-+");
+  EXPECT_EQ(backward_of(pairwise(300, 200, 128, Op::kDiv)), "C--+, -C-+");
   // Sums along rows of two would leave too many partials.
   const Call frugal{{1, 4'000'000, 1}, {2, 1, 2}};
-  EXPECT(backward_of(frugal) == "C-- gathered general, -C- gathered+");
-  EXPECT(backward_of(product(270, 40, 17, 70)) == "wide staged, wide staged");
-  EXPECT(backward_of(pairwise(3000, 3000, 3)) == "narrow split staged+, narrow split staged+");
+  EXPECT_EQ(backward_of(frugal), "C-- gathered general, -C- gathered+");
+  EXPECT_EQ(backward_of(product(270, 40, 17, 70)), "wide staged, wide staged");
+  EXPECT_EQ(backward_of(pairwise(3000, 3000, 3)), "narrow split staged+, narrow split staged+");
 }
 
-void test_benchmarked_broadcasts_read_grad_once() {
+TEST(BroadcastPlan, BenchmarkedBroadcastsReadGradOnce) {
   constexpr Dtype kHalf = Dtype::kBFloat16;
   const std::vector<Call> calls{
       {{32768, 4096}, {1, 4096}, 0, Op::kMul, kHalf},
@@ -204,28 +206,33 @@ void test_benchmarked_broadcasts_read_grad_once() {
       {{16384, 4096}, {1, 4096}, 0, Op::kMaximum},
   };
   for (const Call& call : calls) {
-    testing::context = backward_of(call);
+    SCOPED_TRACE(backward_of(call));
     const GradientPlan plan = plan_gradients(call.backward(), {}, kH100);
     const auto* sweep = std::get_if<Sweep>(&plan.passes[0].kernel);
-    EXPECT(plan.passes.size() == 1 && sweep && sweep->has_quads && sweep->plain_dtype);
+    EXPECT_EQ(plan.passes.size(), 1);
+    EXPECT_TRUE(sweep);
+    EXPECT_TRUE(sweep->has_quads);
+    EXPECT_TRUE(sweep->plain_dtype);
     const MapPlan map = plan_map(call.forward(), /*adds_to_out=*/false);
-    EXPECT(map.plain_dtype == call.dtype);
-    for (const Walk& walk : {map.lhs, map.rhs, map.out}) EXPECT(walk.access != Access::kGather);
+    EXPECT_EQ(map.plain_dtype, call.dtype);
+    for (const Walk& walk : {map.lhs, map.rhs, map.out}) {
+      EXPECT_NE(walk.access, Access::kGather);
+    }
   }
 }
 
-void test_benchmarked_reductions() {
-  EXPECT(forward_of(pairwise(2048, 2048, 128)) == "wide staged");
-  EXPECT(forward_of(pairwise(8192, 8192, 3)) == "shallow");
-  EXPECT(forward_of(product(256, 128, 128, 128)) == "wide staged");
-  EXPECT(forward_of({{65536, 1, 128}, {65536, 16, 128}, 0b100}) == "rows");
-  EXPECT(backward_of(pairwise(2048, 2048, 128)) == "wide split staged+, wide split staged+");
-  EXPECT(backward_of(pairwise(8192, 8192, 3)) == "narrow split staged+, narrow split staged+");
-  EXPECT(backward_of(product(256, 128, 128, 128)) == "wide staged, wide staged");
-  EXPECT(backward_of({{65536, 1, 128}, {65536, 16, 128}, 0b100}) == "CK-");
+TEST(BroadcastPlan, BenchmarkedReductions) {
+  EXPECT_EQ(forward_of(pairwise(2048, 2048, 128)), "wide staged");
+  EXPECT_EQ(forward_of(pairwise(8192, 8192, 3)), "shallow");
+  EXPECT_EQ(forward_of(product(256, 128, 128, 128)), "wide staged");
+  EXPECT_EQ(forward_of({{65536, 1, 128}, {65536, 16, 128}, 0b100}), "rows");
+  EXPECT_EQ(backward_of(pairwise(2048, 2048, 128)), "wide split staged+, wide split staged+");
+  EXPECT_EQ(backward_of(pairwise(8192, 8192, 3)), "narrow split staged+, narrow split staged+");
+  EXPECT_EQ(backward_of(product(256, 128, 128, 128)), "wide staged, wide staged");
+  EXPECT_EQ(backward_of({{65536, 1, 128}, {65536, 16, 128}, 0b100}), "CK-");
 }
 
-void test_too_many_dims() {
+TEST(BroadcastPlan, TooManyDims) {
   Call call;
   for (int dim = 0; dim <= kMaxDims; ++dim) {
     call.lhs.push_back(1 + dim % 2);
@@ -237,7 +244,7 @@ void test_too_many_dims() {
   } catch (const std::runtime_error& error) {
     message = error.what();
   }
-  EXPECT(message.find("more than 12 dims") != std::string::npos);
+  EXPECT_NE(message.find("more than 12 dims"), std::string::npos);
 }
 
 // What is left of the promised peak, twice the tensors plus 64 MB, once they are counted.
@@ -255,31 +262,34 @@ bool splits_cover(int64_t splits, int64_t chunk, int64_t length) {
   return (splits - 1) * chunk < length && length <= splits * chunk;
 }
 
-bool is_power_of_two(int64_t value) { return std::has_single_bit(static_cast<uint64_t>(value)); }
-
 void check(const Tiles& tiles) {
-  EXPECT(tiles.grid.shape != TileShape::kShallow || tiles.depth <= kMaxShallowDepth);
-  EXPECT(is_power_of_two(tiles.grid.stages) && tiles.grid.stages <= 1 << kStackLevels);
-  EXPECT(splits_cover(tiles.grid.splits, tiles.grid.stages * kTileDepth, tiles.depth));
+  EXPECT_TRUE(tiles.grid.shape != TileShape::kShallow || tiles.depth <= kMaxShallowDepth);
+  EXPECT_TRUE(is_power_of_two(tiles.grid.stages));
+  EXPECT_LE(tiles.grid.stages, 1 << kStackLevels);
+  EXPECT_TRUE(splits_cover(tiles.grid.splits, tiles.grid.stages * kTileDepth, tiles.depth));
 }
 
 void check(const GradientTiles& gradient) { check(gradient.tiles); }
 
 void check(const Streams& streams) {
-  EXPECT(is_power_of_two(streams.chunk) && is_power_of_two(streams.lanes));
-  EXPECT(splits_cover(streams.splits, streams.chunk, streams.length));
+  EXPECT_TRUE(is_power_of_two(streams.chunk));
+  EXPECT_TRUE(is_power_of_two(streams.lanes));
+  EXPECT_TRUE(splits_cover(streams.splits, streams.chunk, streams.length));
   // Groups that share a warp have no stack.
   if (streams.is_rows && streams.lanes < kWarpSize) {
-    EXPECT(streams.length <= int64_t{streams.lanes} * kRowRun);
+    EXPECT_LE(streams.length, int64_t{streams.lanes} * kRowRun);
   }
 }
 
 void check(const Sweep& sweep) {
-  EXPECT(!sweep.plain_dtype || sweep.row_layout.rank == 1);
-  EXPECT(is_power_of_two(sweep.lanes) && is_power_of_two(sweep.row_teams));
-  EXPECT(sweep.lanes <= kWarpSize && sweep.lanes * sweep.row_teams <= kBlockThreads);
-  EXPECT(splits_cover(sweep.splits, int64_t{sweep.chunk} * sweep.row_teams, sweep.rows));
-  EXPECT(splits_cover(sweep.column_tiles, int64_t{sweep.lanes} * kGradientColumns, sweep.columns));
+  EXPECT_TRUE(!sweep.plain_dtype || sweep.row_layout.rank == 1);
+  EXPECT_TRUE(is_power_of_two(sweep.lanes));
+  EXPECT_TRUE(is_power_of_two(sweep.row_teams));
+  EXPECT_LE(sweep.lanes, kWarpSize);
+  EXPECT_LE(sweep.lanes * sweep.row_teams, kBlockThreads);
+  EXPECT_TRUE(splits_cover(sweep.splits, int64_t{sweep.chunk} * sweep.row_teams, sweep.rows));
+  EXPECT_TRUE(
+      splits_cover(sweep.column_tiles, int64_t{sweep.lanes} * kGradientColumns, sweep.columns));
 }
 
 Call random_call(std::mt19937& random) {
@@ -310,37 +320,23 @@ std::string describe(const Call& call) {
   return text;
 }
 
-void test_any_plan_covers_its_terms_in_bounded_memory() {
+TEST(BroadcastPlan, AnyPlanCoversItsTermsInBoundedMemory) {
   std::mt19937 random(0);  // NOLINT(*-random-generator-seed): the cases should repeat
   const auto check_kernel = [](const auto& kernel) { check(kernel); };
   for (int i = 0; i < 20'000; ++i) {
     const Call call = random_call(random);
-    testing::context = describe(call);
+    SCOPED_TRACE(describe(call));
     for (const Reducer reducer : {Reducer::kSum, Reducer::kLogSumExp, Reducer::kArgMax}) {
       const ReducePlan plan = plan_reduce(call.forward(), {reducer}, kH100);
-      EXPECT(plan.workspace_bytes <= allowed_workspace(call.forward()));
+      EXPECT_LE(plan.workspace_bytes, allowed_workspace(call.forward()));
       std::visit(check_kernel, plan.first_stage);
     }
     const GradientPlan plan = plan_gradients(call.backward(), {}, kH100);
-    EXPECT(plan.workspace_bytes <= allowed_workspace(call.backward()));
+    EXPECT_LE(plan.workspace_bytes, allowed_workspace(call.backward()));
     for (const Pass& pass : plan.passes) std::visit(check_kernel, pass.kernel);
+    if (HasFailure()) return;
   }
 }
 
 }  // namespace
 }  // namespace gpuops::broadcast
-
-int main() {  // NOLINT(*-exception-escape): an exception should fail the test
-  using namespace gpuops::broadcast;
-  test_forward_thresholds();
-  test_shallow_sums();
-  test_a_lane_takes_a_run_of_a_row();
-  test_which_calls_have_kernels_for_their_dtype();
-  test_what_tiles_cannot_take();
-  test_gradient_paths();
-  test_benchmarked_reductions();
-  test_too_many_dims();
-  test_benchmarked_broadcasts_read_grad_once();
-  test_any_plan_covers_its_terms_in_bounded_memory();
-  return gpuops::testing::finish();
-}
