@@ -42,7 +42,8 @@ def _correct_calls(module: ModuleType) -> None:
 
 
 def _corrected(tracer: Any, operator: Operator, name: str, argument: Traced) -> Traced:
-    from torch._dynamo.variables import ListVariable, SymNodeVariable
+    from torch._dynamo.variables import ListVariable
+    from torch._dynamo.variables.tensor import SymNodeVariable
 
     if name == "weight" and operator.name().startswith("gpuops::embedding"):
         return _keeping_grad_dtype(tracer, argument)

@@ -40,7 +40,7 @@ def _functionalize(
     if all(each._base is None or (is_exporting and _has_fixed_place(each)) for each in written):
         return mode.__torch_dispatch__(operator, types, args, kwargs)
 
-    views: list[int] = []
+    views: list[int | torch.SymInt] = []
     copies: list[tuple[Tensor, Tensor]] = []
 
     def base_of(view: Tensor) -> Tensor:

@@ -50,13 +50,14 @@ def _insert_copies(node: Node) -> None:
         return clone
 
     arguments: dict[str, Any] = dict(node.kwargs)
+    written: dict[Any, Any]
     # The second version of the wrapper lists what is written, and the first has it by name.
     if "_all_bases" in arguments:
         written = dict(enumerate(arguments.pop("_all_bases")))
     else:
         operator: Any = node.args[0]
         names = [operator._schema.arguments[place].name for place in written_places(operator)]
-        written = {name: arguments.pop(name) for name in names}  # type: ignore[misc]
+        written = {name: arguments.pop(name) for name in names}
     for key in node.meta.pop(_TO_COPY, []):
         written[key] = map_arg(written[key], copy)
 

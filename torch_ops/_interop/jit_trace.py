@@ -40,12 +40,13 @@ def _wrap(entry: Any, operator: Operator) -> None:
 
 
 def _connect_numbers(operator: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    graph = torch._C._get_tracing_state().graph()
+    bindings: Any = torch._C  # Its stubs leave out part of the tracer.
+    graph = bindings._get_tracing_state().graph()
     node = list(graph.nodes())[-1]
     for place, parameter in enumerate(operator._schema.arguments):
         given = args[place] if place < len(args) else kwargs.get(parameter.name)
         conversion = _CONVERSIONS.get(str(parameter.type))
         if conversion and isinstance(given, torch.Tensor):
-            number = graph.create(conversion, [torch._C._get_value_trace(given)])
+            number = graph.create(conversion, [bindings._get_value_trace(given)])
             number.output().setType(node.inputsAt(place).type())
             node.replaceInput(place, number.insertBefore(node).output())

@@ -57,7 +57,7 @@ class _Route(torch.autograd.Function):
 
 def _route(weight: Tensor, ticket: int) -> Tensor:
     """A stand-in for `weight`, whose gradient goes to `weight.main_grad` without being rounded."""
-    stand_in: Tensor = _Route.apply(weight, ticket)
+    stand_in: Tensor = _Route.apply(weight, ticket)  # type: ignore[no-untyped-call]
     if stand_in.requires_grad:
         torch.ops.gpuops._set_gradient_dtype(
             stand_in, torch.promote_types(weight.dtype, torch.float32)
@@ -78,6 +78,8 @@ _library.define(
 _library.impl("route", _route, "CompositeImplicitAutograd")
 
 
-@torch.library.register_fake("gpuops_runtime::hand_in")
 def _fake_rest(ticket: int, grad: Tensor, dtype: torch.dtype, serial: int) -> Tensor:
     return torch.empty_like(grad, dtype=dtype)
+
+
+torch.library.register_fake("gpuops_runtime::hand_in", _fake_rest)
