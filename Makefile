@@ -1,20 +1,26 @@
 # Each target installs what it needs into .venv. With `VENV=` it uses $(PYTHON) and installs nothing.
 PYTHON ?= python3
 VENV ?= .venv
+# The GPUs that `make build` compiles for. native is those present, or else the CPU alone.
+TORCH_CUDA_ARCH_LIST ?= native
 # Pinned, because findings and formatting change between releases. clang-tidy 22 does not match
 # inside torch's headers, which makes it about three times as fast as 19.
 CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
+# How far clang-tidy's analyzer follows calls. deep takes several times as long.
+ANALYZER_MODE ?= shallow
 # Further flags for the host tests, such as sanitizers.
 HOST_TEST_FLAGS ?=
 # A field left out of a designated initialiser is meant to take its default.
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers
 
-.PHONY: help library demo test test-host test-python test-ptx bench sanitize \
+.PHONY: help build library demo test test-host test-python test-ptx bench sanitize \
         architectures lint lint-python lint-cpp format clean
 .DELETE_ON_ERROR:
 # Two pips must not write to one environment. ninja builds in parallel regardless.
 .NOTPARALLEL:
+# pip compiles no bytecode here, so the first import must be able to keep its own.
+unexport PYTHONDONTWRITEBYTECODE
 
 help:
 	@echo 'make demo      train a small language model with and without gpuops'
@@ -23,7 +29,7 @@ help:
 	@echo 'make sanitize  run the kernels under compute-sanitizer (needs a GPU)'
 	@echo 'make lint      run ruff, mypy, clang-format and clang-tidy'
 	@echo 'make format    reformat the code'
-	@echo 'make library   only build torch_ops/libgpuops.so'
+	@echo 'make build     only build torch_ops/libgpuops.so, for the GPU that is present'
 	@echo 'make architectures  compile the kernels for sm_80 and sm_100, in build/'
 	@echo 'make test-ptx  run the CUDA tests on compute_80 PTX (needs sm_90 or later)'
 	@echo 'make clean     remove what was built; keep $(VENV)'
@@ -39,27 +45,29 @@ RUN_PYTHON := $(VENV)/bin/python
 installed = $(VENV)/requirements-$(1).txt
 # torch looks for ninja on PATH.
 export PATH := $(abspath $(VENV))/bin:$(PATH)
-PIP_INSTALL := $(RUN_PYTHON) -m pip install --disable-pip-version-check
+PIP_INSTALL := $(RUN_PYTHON) -m pip install --disable-pip-version-check --no-compile
 
 $(VENV)/bin/pip:
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -m venv $(VENV)
 
 # torch warns at every import without numpy. Before Python 3.11, tomli reads pyproject.toml.
 $(VENV)/torch-arguments.txt: scripts/pick_torch.py | $(VENV)/bin/pip
-	$(RUN_PYTHON) scripts/pick_torch.py > $@
-	$(PIP_INSTALL) $$(cat $@)
-	$(PIP_INSTALL) --quiet numpy 'tomli; python_version < "3.11"'
+	@$(RUN_PYTHON) scripts/pick_torch.py > $@
+	@echo 'gpuops: installing torch into $(VENV)'
+	@$(PIP_INSTALL) $$(cat $@)
+	@$(PIP_INSTALL) --quiet numpy 'tomli; python_version < "3.11"'
 
 $(VENV)/requirements-%.txt: pyproject.toml requirements.txt $(VENV)/torch-arguments.txt
-	$(RUN_PYTHON) scripts/list_requirements.py $(filter-out base,$*) > $@
-	$(PIP_INSTALL) --quiet --requirement $@
+	@echo 'gpuops: installing the $* requirements into $(VENV)'
+	@$(RUN_PYTHON) scripts/list_requirements.py $(filter-out base,$*) > $@
+	@$(PIP_INSTALL) --quiet --requirement $@
 endif
 
 # Building and running.
 
 # Always runs: ninja knows what is stale.
-library: $(call installed,base)
-	$(RUN_PYTHON) setup.py --quiet build_ext --inplace
+build library: $(call installed,base)
+	@TORCH_CUDA_ARCH_LIST='$(TORCH_CUDA_ARCH_LIST)' $(RUN_PYTHON) setup.py --quiet build_ext --inplace
 
 # $(call build_apart,folder,architectures,one of them) leaves the in-place library alone. The last
 # line fails on a CPU-only build.
@@ -72,42 +80,44 @@ endef
 architectures: $(call installed,base)
 	$(call build_apart,build/architectures,8.0;10.0,sm_100)
 
-demo: library
-	$(RUN_PYTHON) -m torch_ops.demo $(ARGS)
+demo: build
+	@$(RUN_PYTHON) -m torch_ops.demo $(ARGS)
 
-bench: library $(call installed,bench)
+bench: build $(call installed,bench)
 	$(RUN_PYTHON) -m benchmarks $(ARGS)
 
 # Tests.
 
-HOST_TESTS := $(patsubst tests/host/%.cpp,build/host/%,$(wildcard tests/host/*_test.cpp))
-PLANS := $(patsubst %.cpp,build/host/%.o,$(shell find csrc/kernels -name '*.cpp'))
-HOST_HEADERS := $(shell find csrc/kernels tests -name '*.h')
+HOST_TESTS := $(wildcard tests/host/*_test.cpp)
+HOST_OBJECTS := $(patsubst %.cpp,build/host/%.o,csrc/units/plans.cpp $(HOST_TESTS))
 
 test: test-host test-python
 
 # Only csrc/ is on the include path, so a plan that needs CUDA or torch fails here.
 HOST_CXX := $(CXX) -std=c++20 -O1 $(WARNINGS) $(HOST_TEST_FLAGS) -Icsrc
 
-$(PLANS): build/host/%.o: %.cpp $(HOST_HEADERS)
+build/host/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(HOST_CXX) -c $< -o $@
+	$(HOST_CXX) -MMD -MP -c $< -o $@
 
-build/host/%: tests/host/%.cpp $(PLANS) $(HOST_HEADERS)
-	$(HOST_CXX) $< $(PLANS) -o $@
+-include $(HOST_OBJECTS:.o=.d)
 
-test-host: $(HOST_TESTS)
-	@set -e; for program in $^; do echo $$program; $$program; done
+build/host/run_tests: $(HOST_OBJECTS)
+	$(HOST_CXX) $^ -lgtest_main -lgtest -pthread -o $@
+
+test-host: build/host/run_tests
+	$< --gtest_brief=1
 
 # Spinning OpenMP threads would starve each other on a small machine.
 test-python: export OMP_WAIT_POLICY := PASSIVE
-test-python: library $(call installed,test)
-	$(RUN_PYTHON) -m pytest $(ARGS)
+test-python: build $(call installed,test)
+	$(RUN_PYTHON) -m pytest -n 2 --dist loadgroup $(ARGS)
 
 # Hopper cannot run sm_80 machine code, so its driver compiles the PTX, which has the portable
 # kernels. The tests run from a copy, where their subprocesses also import that library.
 test-ptx: $(call installed,test)
-	mkdir -p build/ptx && cp -r torch_ops tests benchmarks examples docs pyproject.toml build/ptx
+	mkdir -p build/ptx
+	cp -r torch_ops tests benchmarks buildtools csrc examples docs README.md pyproject.toml build/ptx
 	rm -f build/ptx/torch_ops/libgpuops.so
 	$(call build_apart,build/ptx,8.0+PTX,compute_80)
 	cd build/ptx && $(if $(VENV),$(abspath $(RUN_PYTHON)),$(PYTHON)) -m pytest -m cuda $(ARGS)
@@ -117,13 +127,13 @@ SANITIZED_TESTS := $(RUN_PYTHON) -m pytest -m sanitize $(ARGS)
 
 # Inside the caching allocator's large blocks, an overrun would land in valid memory.
 sanitize: export PYTORCH_NO_CUDA_MEMORY_CACHING := 1
-sanitize: library $(call installed,test)
+sanitize: build $(call installed,test)
 	$(SANITIZER) --tool memcheck $(SANITIZED_TESTS)
 	$(SANITIZER) --tool racecheck --kernel-name kns=gpuops $(SANITIZED_TESTS)
 
 # Style.
 
-TYPED_PYTHON := torch_ops benchmarks examples scripts setup.py
+TYPED_PYTHON := torch_ops benchmarks buildtools examples scripts setup.py
 CPP_FILES := $(shell find csrc include tests examples -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 # Prints torch's and CUDA's include folders as system ones, whose findings are not ours.
 PRINT_INCLUDES := from torch.utils.cpp_extension import include_paths; \
@@ -137,11 +147,19 @@ lint-python: $(call installed,lint) $(call installed,test)
 	$(RUN_PYTHON) -m ruff format --check .
 	$(RUN_PYTHON) -m mypy $(TYPED_PYTHON)
 
-lint-cpp: $(call installed,base)
-	$(CLANG_FORMAT) --dry-run --Werror $(CPP_FILES)
+# The analyzer follows included .cpp files only from a file with UnifiedSource in its name.
+TIDY_UNITS := $(patsubst csrc/units/%,build/tidy/UnifiedSource-%,$(wildcard csrc/units/*.cpp))
+TIDY_FILES := $(TIDY_UNITS) $(filter-out csrc/%,$(filter %.cpp,$(CPP_FILES)))
+
+build/tidy/UnifiedSource-%: csrc/units/%
+	@mkdir -p $(@D) && cp $< $@
+
+lint-cpp: $(call installed,base) $(TIDY_UNITS)
+	@$(CLANG_FORMAT) --dry-run --Werror $(CPP_FILES)
 	includes=$$($(RUN_PYTHON) -c '$(PRINT_INCLUDES)') && \
-	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P "$$(nproc)" -I {} \
-	  $(CLANG_TIDY) --quiet {} -- -std=c++20 $(WARNINGS) -Icsrc -Iinclude $$includes
+	printf '%s\n' $(TIDY_FILES) | xargs -P "$$(nproc)" -I {} \
+	  $(CLANG_TIDY) --quiet {} -- -std=c++20 $(WARNINGS) -Icsrc -Iinclude $$includes \
+	  -Xclang -analyzer-config -Xclang mode=$(ANALYZER_MODE)
 
 format: $(call installed,lint)
 	$(RUN_PYTHON) -m ruff check --select I --fix .

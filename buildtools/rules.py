@@ -34,7 +34,9 @@ def _rules(target: Target) -> list[str]:
     host += [f"-isystem{folder}" for folder in cpp_extension.include_paths()]
     host += shlex.split(os.environ.get("CXXFLAGS", ""))
     device = [*cache, str(target.nvcc), *DESCRIPTION["nvcc_flags"], *includes]
-    device += [f"-gencode=arch=compute_{x.partition('_')[2]},code={x}" for x in target.architectures]
+    device += [
+        f"-gencode=arch=compute_{x.partition('_')[2]},code={x}" for x in target.architectures
+    ]
     if "CC" in os.environ:
         device += ["-ccbin", os.environ["CC"]]
 
@@ -75,7 +77,9 @@ def _builds(target: Target) -> list[str]:
 def _option_of_bindings(target: Target) -> str:
     if not target.cpu_only_reason:
         return f"-isystem{target.nvcc.parents[1] / 'include'}"
-    message = f"{target.cpu_only_reason}. `python -m torch_ops` prints the command that rebuilds it."
+    message = (
+        f"{target.cpu_only_reason}. `python -m torch_ops` prints the command that rebuilds it."
+    )
     return f"-DGPUOPS_CPU_ONLY_BECAUSE={json.dumps(message)}"
 
 
