@@ -1,14 +1,17 @@
-"""What CMake says to a torch or an nvcc that does not fit, both here stand-ins.
+"""What CMake builds, and what it says to a torch or an nvcc that does not fit, both stand-ins.
 
 These only configure. .ci/check-cmake builds and runs the package.
 """
 
+import json
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from buildtools import DESCRIPTION
 
 ROOT = Path(__file__).parents[1]
 
@@ -43,7 +46,9 @@ def package(tmp_path_factory):
     """The package files of a build against torch 2.12, which configuring alone writes."""
     folder = tmp_path_factory.mktemp("package")
     torch = stand_in_torch(folder / "torch", "2.12")
-    succeeded, output = configure(ROOT, folder / "build", f"-DTORCH_ROOT={torch}")
+    succeeded, output = configure(
+        ROOT, folder / "build", f"-DTORCH_ROOT={torch}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
+    )
     assert succeeded, output
     shutil.copy(ROOT / "cmake/locate_torch.cmake", folder / "build")
     return folder / "build"
@@ -54,6 +59,18 @@ def configure_program(folder, package, names, *options):
     lines += [f"find_package({name} REQUIRED)" for name in names]
     write(folder / "CMakeLists.txt", "\n".join(lines))
     return configure(folder, folder / "build", f"-Dgpuops_DIR={package}", *options)
+
+
+def test_the_sources_and_flags_are_those_of_the_description(package):
+    entries = json.loads((package / "compile_commands.json").read_text())
+    commands = {Path(entry["file"]): entry["command"] for entry in entries}
+    units = {source for source in commands if not source.name.startswith("cmake_pch")}
+    assert units == set(ROOT.glob(DESCRIPTION["host_sources"]))
+    for unit in units:
+        assert set(DESCRIPTION["cxx_flags"]) <= set(commands[unit].split())
+        assert "cmake_pch" in commands[unit]
+        is_bindings = unit == ROOT / DESCRIPTION["bindings"]
+        assert ("GPUOPS_CPU_ONLY_BECAUSE" in commands[unit]) == is_bindings
 
 
 def test_an_old_torch_is_refused(tmp_path):
