@@ -1,6 +1,7 @@
 """What a CPU-only build tells its user. None of this needs a GPU."""
 
 import re
+import warnings
 from dataclasses import replace
 
 import pytest
@@ -28,31 +29,29 @@ def test_the_report_gives_the_reason(monkeypatch, capsys):
     built = replace(build_info(), cuda_version=None, architectures=(), cpu_only_reason=REASON)
     monkeypatch.setattr(report, "build_info", lambda: built)
     report.main()
-    assert f"a CPU-only build, because {REASON}" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert f"a CPU-only build, because {REASON}" in printed
+    assert rebuild_command() in printed
 
 
 def test_a_visible_gpu_gets_a_warning(set_gpu_count):
     set_gpu_count(1)
     was_initialised = torch.cuda.is_initialized()
     with pytest.warns(UserWarning, match=CAUSE_AND_CURE):
-        _cpu_only.explain(REASON)
+        _cpu_only.warn_if_gpu_is_visible(REASON)
     assert torch.cuda.is_initialized() == was_initialised
 
 
-@pytest.mark.filterwarnings("error")
-def test_any_operator_without_a_cuda_kernel_gives_cause_and_cure(set_gpu_count):
+def test_no_gpu_gets_no_warning(set_gpu_count):
     set_gpu_count(0)
-    with torch.library._scoped_library("gpuops", "FRAGMENT") as family:
-        family.define("from_another_family(Tensor self) -> Tensor")
-        refusals = _cpu_only.explain(REASON)
-        cuda = torch.DispatchKeySet(torch.DispatchKey.CUDA)
-        with pytest.raises(RuntimeError, match=CAUSE_AND_CURE):
-            torch.ops.gpuops.from_another_family.default.redispatch(cuda, torch.ones(1))
-        refusals._destroy()
+    with warnings.catch_warnings(record=True) as caught:
+        _cpu_only.warn_if_gpu_is_visible(REASON)
+    assert not caught
 
 
+@pytest.mark.torch_internals  # CI runs these on a CPU-only build
 @pytest.mark.skipif(build_info().cpu_only_reason is None, reason="needs a CPU-only build")
 def test_this_build_refuses_cuda_tensors():
     cuda = torch.DispatchKeySet(torch.DispatchKey.CUDA)
-    with pytest.raises(RuntimeError, match=f"Got a CUDA tensor.*{re.escape(rebuild_command())}"):
+    with pytest.raises(RuntimeError, match="Got a CUDA tensor.*python -m torch_ops"):
         torch.ops.gpuops.sum.default.redispatch(cuda, torch.ones(1))

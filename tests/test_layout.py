@@ -10,6 +10,7 @@ from buildtools import DESCRIPTION, ROOT
 
 CSRC = ROOT / "csrc"
 LAYERS = ("kernels", "ops")
+ENGINES = {"segments", "reduce", "sort"}
 FOLDERS = sorted(
     f"{layer}/{path.name}" for layer in LAYERS for path in (CSRC / layer).iterdir() if path.is_dir()
 )
@@ -26,7 +27,9 @@ def includes_of(source):
 
 def allowed_in(folder):
     layer, family = folder.split("/")
-    families = {"common"} if family == "common" else {"common", "segments", family}
+    families = {"common", family}
+    if family not in ("common", *ENGINES):
+        families |= ENGINES
     return {(each, name) for each in {"kernels", layer} for name in families}
 
 

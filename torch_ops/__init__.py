@@ -39,12 +39,13 @@ from torch_ops._functions.sort import sort, sort_, sort_by_key, sort_by_key_
 from torch_ops._functions.word2vec import word2vec_step_
 from torch_ops._library import BuildInfo, build_info
 from torch_ops._patch import is_patched, patch, unpatch
-from torch_ops._plan_reduce import ReducePlan, plan_reduce
+from torch_ops._plans import Plan, ReducePlan, plan_reduce, plans
 
 # max, min and sum are left out, so that `from torch_ops import *` keeps Python's own.
 __all__ = [
     "BuildInfo",
     "KeysAndValues",
+    "Plan",
     "ReducePlan",
     "ValuesAndIndices",
     "ValuesAndMaxPositions",
@@ -74,6 +75,7 @@ __all__ = [
     "nn",
     "patch",
     "plan_reduce",
+    "plans",
     "prod",
     "reduce",
     "reduce_accumulate_",
@@ -89,4 +91,4 @@ __version__ = build_info().version
 _library.load()
 _interop.register()
 if _cpu_only_reason := build_info().cpu_only_reason:
-    _cuda_refusals = _cpu_only.explain(_cpu_only_reason)
+    _cpu_only.warn_if_gpu_is_visible(_cpu_only_reason)

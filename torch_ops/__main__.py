@@ -23,6 +23,8 @@ def main() -> None:
     print(f"torch          {torch.__version__} (built against {built.torch_version})")
     cuda = built.cuda_version or f"none: a CPU-only build, because {built.cpu_only_reason}"
     print(f"CUDA           {cuda}")
+    if built.cpu_only_reason:
+        print(f"to rebuild     {rebuild_command()}")
     print(f"architectures  {', '.join(built.architectures) or 'none'}")
     if built.left_out:
         print(

@@ -2,5 +2,4 @@
 #include "ops/aggregates/autograd.cpp"
 #include "ops/aggregates/checks.cpp"
 #include "ops/aggregates/cpu.cpp"
-#include "ops/aggregates/cpu_word2vec.cpp"
 #include "ops/aggregates/schema.cpp"

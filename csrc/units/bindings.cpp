@@ -1,5 +1,8 @@
 #include "ops/aggregates/cuda.cpp"
+#include "ops/bags/cuda.cpp"
 #include "ops/broadcast/cuda.cpp"
+#include "ops/common/cuda.cpp"
 #include "ops/embedding/cuda.cpp"
 #include "ops/reduce/cuda.cpp"
 #include "ops/sort/cuda.cpp"
+#include "ops/word2vec/cuda.cpp"

@@ -3,3 +3,5 @@
 #include "ops/common/list_release.cpp"
 #include "ops/common/negation.cpp"
 #include "ops/common/overlap.cpp"
+#include "ops/common/tables/checks.cpp"
+#include "ops/common/tables/node.cpp"

@@ -1,8 +1,4 @@
 #include "ops/embedding/autograd.cpp"
-#include "ops/embedding/bag_schema.cpp"
 #include "ops/embedding/checks.cpp"
 #include "ops/embedding/cpu.cpp"
-#include "ops/embedding/cpu_entries.cpp"
-#include "ops/embedding/cpu_pool.cpp"
-#include "ops/embedding/cpu_sum_runs.cpp"
 #include "ops/embedding/schema.cpp"

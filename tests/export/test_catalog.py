@@ -11,6 +11,8 @@ pytestmark = pytest.mark.torch_internals
 # No graph holds these: they return no tensor and write none, or only an eager backward calls them.
 EAGER_ONLY = {
     "_plan_reduce",
+    "_start_plans",
+    "_finish_plans",
     "_accumulate_into",
     "_is_accumulating",
     "_set_gradient_dtype",

@@ -178,7 +178,7 @@ def _assert_named(name, actual, exact, slack):
 
 def _term_gradients(case, terms, result, operands, grad):
     """PyTorch's, except that infinite terms count as huge ones, and losers pass nothing on."""
-    if case.reduce not in ("amax", "amin", "logsumexp"):
+    if case.reduce not in ("amax", "amin", "logsumexp") or terms.numel() == 0:
         return torch.autograd.grad(result, operands, grad)
     if case.reduce == "logsumexp":
         finite = terms.detach().clamp(-1e300, 1e300)

@@ -6,6 +6,7 @@
 #include <cub/device/device_scan.cuh>
 
 #include "kernels/common/launch.cuh"
+#include "kernels/common/workspace_layout.h"
 #include "kernels/segments/stages.cuh"
 #include "kernels/segments/tuning.h"
 

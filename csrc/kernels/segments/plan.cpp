@@ -217,6 +217,7 @@ PlanSummary summarize(const Plan& plan) {
   constexpr std::array kNames = {"nothing",   "presorted",       "private_tables",
                                  "rank_sort", "grid_radix_sort", "cub_radix_sort"};
   std::vector<int64_t> grid;
+  grid.reserve(plan.levels.size());
   for (const Level& level : plan.levels) grid.push_back(level.tiles * level.teams.column_tiles);
   return {"segments",
           kNames.at(static_cast<size_t>(plan.grouping)),

@@ -8,9 +8,10 @@ namespace gpuops::segments {
 
 // The rows of the ids at first, first + step, ..., with all their loads in flight at once.
 // Positions from `end` on are not read, and count as skipped.
+// Where several blocks read the same ids, one that `reports` a bad id is enough.
 template <int kCount>
 __device__ void read_rows(const Ids& ids, uint32_t first, uint32_t step, uint32_t end,
-                          uint32_t (&rows)[kCount]) {
+                          uint32_t (&rows)[kCount], bool reports = true) {
   int64_t offsets[kCount];
   offsets_of(ids.values.layout, first, step, offsets);
 
@@ -32,7 +33,7 @@ __device__ void read_rows(const Ids& ids, uint32_t first, uint32_t step, uint32_
     all_in_table &= !present || ids.in_table(values[i]);
     rows[i] = present ? ids.row_of(values[i]) : ids.num_rows;
   }
-  GPUOPS_DEVICE_ASSERT(all_in_table || ids.is_shard,
+  GPUOPS_DEVICE_ASSERT(all_in_table || ids.is_shard || !reports,
                        "an id in indices is outside the embedding table, [0, num_rows)");
 }
 

@@ -18,13 +18,13 @@ std::vector<at::Tensor> mm_autocast(ListArgument lhs, ListArgument rhs) {
   const c10::impl::ExcludeDispatchKeyGuard guard(
       at::autocast::get_autocast_dispatch_key_from_device_type(kDevice));
   const at::ScalarType dtype = at::autocast::get_autocast_dtype(kDevice);
-  return mm_op().call(cached_cast(dtype, lhs, kDevice), cached_cast(dtype, rhs, kDevice));
+  return Mm::call(cached_cast(dtype, lhs, kDevice), cached_cast(dtype, rhs, kDevice));
 }
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(gpuops, AutocastCUDA, m) { m.impl(kMm, mm_autocast<at::kCUDA>); }
+TORCH_LIBRARY_IMPL(gpuops, AutocastCUDA, m) { m.impl(Mm::name, mm_autocast<at::kCUDA>); }
 
-TORCH_LIBRARY_IMPL(gpuops, AutocastCPU, m) { m.impl(kMm, mm_autocast<at::kCPU>); }
+TORCH_LIBRARY_IMPL(gpuops, AutocastCPU, m) { m.impl(Mm::name, mm_autocast<at::kCPU>); }
 
 }  // namespace gpuops::aggregates

@@ -17,9 +17,7 @@
 #include "gpuops/gpuops.h"
 #include "ops/aggregates/checks.h"
 #include "ops/aggregates/operators.h"
-#include "ops/common/in_place.h"
 #include "ops/common/list_release.h"
-#include "ops/common/negation.h"
 
 namespace gpuops::aggregates {
 namespace {
@@ -95,7 +93,7 @@ variable_list dot_formula(const Upstream& upstream, const variable_list& partner
       terms[positions[i]] = partner;
     }
     at::_foreach_zero_(sums);
-    axpy_op().call(sums, terms, grad);
+    Axpy::call(sums, terms, grad);
   };
   if (is_plain(grad)) {
     add_batched(0, first_count);
@@ -123,7 +121,7 @@ at::Tensor dot_tangent(ListArgument list, ListArgument other, const at::Tensor& 
     tangents[i] = tangent_of(factors[i]);
     primals[i] = without_tangent(partners[i]);
   }
-  return dot_op().call(tangents, primals, out.scalar_type());
+  return Dot::call(tangents, primals, out.scalar_type());
 }
 
 at::Tensor sum_of_defined(const at::Tensor& a, const at::Tensor& b) {
@@ -133,7 +131,7 @@ at::Tensor sum_of_defined(const at::Tensor& a, const at::Tensor& b) {
 
 at::Tensor dot_autograd(c10::DispatchKeySet keys, ListArgument xs, ListArgument ys,
                         OptionalDtype dtype) {
-  at::Tensor out = below_autograd(dot_op(), keys, xs, ys, dtype);
+  at::Tensor out = below_autograd<Dot>(keys, xs, ys, dtype);
   if (needs_backward(xs, ys)) {
     const Factors factors{Tensors(xs), Tensors(ys)};
     record_backward<dot_formula>("GpuopsMultiDotBackward", factors.inputs, {out}, factors.partners,
@@ -159,7 +157,7 @@ class ProductSums {
   [[nodiscard]] variable_list compute() const {
     variable_list sums(slot_count_);
     if (slots_.empty()) return sums;
-    const variable_list products = mm_op().call(lhs_, rhs_);
+    const variable_list products = Mm::call(lhs_, rhs_);
     for (size_t i = 0; i < slots_.size(); ++i) {
       sums[slots_[i]] = sum_of_defined(sums[slots_[i]], products[i]);
     }
@@ -217,7 +215,7 @@ void set_mm_tangents(const Tensors& lhs, const Tensors& rhs, const variable_list
 }
 
 variable_list mm_autograd(c10::DispatchKeySet keys, ListArgument lhs, ListArgument rhs) {
-  variable_list outs = below_autograd(mm_op(), keys, lhs, rhs);
+  variable_list outs = below_autograd<Mm>(keys, lhs, rhs);
   if (needs_backward(lhs, rhs)) record_mm(Tensors(lhs), Tensors(rhs), outs);
   if (has_tangents(lhs) || has_tangents(rhs)) set_mm_tangents(Tensors(lhs), Tensors(rhs), outs);
   return outs;
@@ -247,24 +245,19 @@ variable_list mm_batched(ListArgument lhs, ListArgument rhs) {
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
-  m.impl(kDot, torch::CppFunction::makeFromBoxedFunction<&call_and_release_lists<dot_autograd>>());
-  m.impl(kMm, torch::CppFunction::makeFromBoxedFunction<&call_and_release_lists<mm_autograd>>());
-  m.impl(kAxpy, refuse_gradients());
-  m.impl(kWord2vec, refuse_gradients());
+  m.impl(Dot::name,
+         torch::CppFunction::makeFromBoxedFunction<&call_and_release_lists<dot_autograd>>());
+  m.impl(Mm::name,
+         torch::CppFunction::makeFromBoxedFunction<&call_and_release_lists<mm_autograd>>());
 }
 
 TORCH_LIBRARY_IMPL(gpuops, Negative, m) {
-  for (const char* op : {kDot, kAxpy, kMm, kWord2vec}) m.impl(op, resolve_negation());
-}
-
-TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) {
-  m.impl(kAxpy, bump_versions());
-  m.impl(kWord2vec, bump_versions());
+  for (const char* op : {Dot::name, Mm::name}) m.impl(op, resolve_negation());
 }
 
 TORCH_LIBRARY_IMPL(gpuops, Batched, m) {
-  m.impl(kDot, dot_batched);
-  m.impl(kMm, mm_batched);
+  m.impl(Dot::name, dot_batched);
+  m.impl(Mm::name, mm_batched);
 }
 
 }  // namespace gpuops::aggregates

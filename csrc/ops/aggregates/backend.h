@@ -3,10 +3,8 @@
 //   static at::Tensor dot(const Tensors& xs, const Tensors& ys, DotDtypes dtypes);
 //   static void axpy(const Tensors& ys, const Tensors& xs, const at::Tensor& alpha);
 //   static std::vector<at::Tensor> mm(const Tensors& lhs, const Tensors& rhs);
-//   static at::Tensor word2vec(const Word2vecCall& call);
 //
-// Everything but the values of ids and offsets has been checked when they are called, and no list
-// is empty.
+// They get checked arguments, and no list is empty.
 #pragma once
 
 #include <torch/library.h>
@@ -21,10 +19,9 @@ template <typename Backend>
 class Operators {
  public:
   static void register_in(torch::Library& m) {
-    m.impl(kDot, TORCH_FN(dot));
-    m.impl(kAxpy, TORCH_FN(axpy));
-    m.impl(kMm, TORCH_FN(mm));
-    m.impl(kWord2vec, TORCH_FN(word2vec));
+    m.impl(Dot::name, TORCH_FN(dot));
+    m.impl(Axpy::name, TORCH_FN(axpy));
+    m.impl(Mm::name, TORCH_FN(mm));
   }
 
  private:
@@ -46,17 +43,6 @@ class Operators {
     const Tensors rhs(rhs_list);
     check_mm(lhs, rhs);
     return lhs.empty() ? std::vector<at::Tensor>() : Backend::mm(lhs, rhs);
-  }
-
-  static at::Tensor word2vec(const at::Tensor& w_in, const at::Tensor& w_out,
-                             const at::Tensor& inputs, const at::Tensor& input_offsets,
-                             const at::Tensor& targets, const at::Tensor& labels,
-                             const at::Tensor& target_offsets, const at::Tensor& lr,
-                             bool update_out) {
-    const Word2vecCall call{w_in,   w_out,          inputs, input_offsets, targets,
-                            labels, target_offsets, lr,     update_out};
-    check_word2vec(call);
-    return Backend::word2vec(call);
   }
 };
 

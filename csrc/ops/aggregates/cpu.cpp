@@ -5,8 +5,6 @@
 #include "gpuops/gpuops.h"
 #include "kernels/aggregates/tuning.h"
 #include "ops/aggregates/backend.h"
-#include "ops/aggregates/cpu_word2vec.h"
-#include "ops/aggregates/word2vec_step.h"
 
 namespace gpuops::aggregates {
 namespace {
@@ -76,10 +74,6 @@ struct CpuBackend {
       outs[i] = multiply_in_runs(lhs[i], rhs[i], wide).to(lhs[i].scalar_type());
     }
     return outs;
-  }
-
-  static at::Tensor word2vec(const Word2vecCall& call) {
-    return run_word2vec_step(call, word2vec_on_cpu);
   }
 };
 

@@ -1,5 +1,4 @@
 #include <ATen/Context.h>
-#include <ATen/EmptyTensor.h>
 #include <ATen/ops/mm.h>
 
 #include <algorithm>
@@ -9,8 +8,7 @@
 #include "kernels/aggregates/launch.h"
 #include "ops/aggregates/backend.h"
 #include "ops/aggregates/pairs.h"
-#include "ops/aggregates/word2vec_step.h"
-#include "ops/common/cuda_call.h"
+#include "ops/common/gpu.h"
 #include "ops/common/views.h"
 
 namespace gpuops::aggregates {
@@ -46,21 +44,14 @@ struct PackedPair {
 
 PackedPair add_packed(Pairs& pairs, const at::Tensor& x, const at::Tensor& y, size_t position) {
   PackedPair packed{x.contiguous(), y.contiguous(), position};
-  add_pair(pairs, packed.x, packed.y, const_cast<void*>(packed.y.const_data_ptr()), position);
+  add_pair(pairs, packed.x, packed.y, address_to_read(packed.y), position);
   return packed;
 }
 
-// at::empty would go through the dispatcher and guard the device again, for each item.
-at::Tensor empty_result(at::IntArrayRef shape, at::ScalarType dtype) {
-  return at::detail::empty_generic(shape, c10::cuda::CUDACachingAllocator::get(),
-                                   c10::DispatchKeySet(c10::DispatchKey::CUDA), dtype,
-                                   std::nullopt);
-}
-
 Product product_of(const at::Tensor& lhs, const at::Tensor& rhs, const at::Tensor& out) {
-  return {.lhs = {lhs.const_data_ptr(), lhs.strides()[0], lhs.strides()[1]},
-          .rhs = {rhs.const_data_ptr(), rhs.strides()[1], rhs.strides()[0]},
-          .out = out.mutable_data_ptr(),
+  return {.lhs = {address_to_read(lhs), lhs.strides()[0], lhs.strides()[1]},
+          .rhs = {address_to_read(rhs), rhs.strides()[1], rhs.strides()[0]},
+          .out = address_to_write(out),
           .rows = lhs.sizes()[0],
           .columns = rhs.sizes()[1],
           .depth = lhs.sizes()[1]};
@@ -92,8 +83,9 @@ void multiply_by_cublas(const at::Tensor& lhs, const at::Tensor& rhs, at::Tensor
 
 struct CudaBackend {
   static at::Tensor dot(const Tensors& xs, const Tensors& ys, DotDtypes dtypes) {
-    const CudaCall cuda(xs[0]);
-    at::Tensor out = empty_result({static_cast<int64_t>(xs.size())}, dtypes.result);
+    const Gpu gpu(xs[0]);
+    at::Tensor out = gpu.empty({static_cast<int64_t>(xs.size())}, dtypes.result);
+    if (wants_only_shapes(out)) return out;
     ByDtype<Pairs> groups;
     groups[dtype_of(xs[0])].flat.reserve(xs.size());
     std::vector<PackedPair> copies;
@@ -106,49 +98,54 @@ struct CudaBackend {
         const at::Tensor x = xs[i].to(dtype);
         copies.push_back(add_packed(groups[dtype_of(x)], x, ys[i].to(dtype), i));
       } else if (Pairs& pairs = groups[dtype_of(xs[i])];
-                 !add_pair(pairs, xs[i], ys[i], const_cast<void*>(ys[i].const_data_ptr()), i)) {
+                 !add_pair(pairs, xs[i], ys[i], address_to_read(ys[i]), i)) {
         copies.push_back(add_packed(pairs, xs[i], ys[i], i));
       }
     }
     if (has_empty_item) out.zero_();
     for_each_dtype(groups, [&](const Pairs& pairs) {
-      const at::DataPtr workspace = cuda.workspace(dot_workspace_bytes(pairs));
-      launch_dots(pairs, {out.mutable_data_ptr(), dtype_of(out)}, workspace.get(), cuda.stream());
+      gpu.run(plan_dots(pairs), [&](void* workspace, auto stream) {
+        launch_dots(pairs, {out.mutable_data_ptr(), dtype_of(out)}, workspace, stream);
+      });
     });
     return out;
   }
 
   static void axpy(const Tensors& ys, const Tensors& xs, const at::Tensor& alpha) {
-    const CudaCall cuda(alpha);
+    if (wants_only_shapes(alpha)) return;
+    const Gpu gpu(alpha);
     ByDtype<Pairs> groups;
     groups[dtype_of(ys[0])].flat.reserve(ys.size());
     std::vector<PackedPair> copies;
     for (size_t i = 0; i < ys.size(); ++i) {
       if (ys[i].numel() == 0) continue;
       Pairs& pairs = groups[dtype_of(ys[i])];
-      if (!add_pair(pairs, xs[i], ys[i], ys[i].mutable_data_ptr(), i)) {
+      if (!add_pair(pairs, xs[i], ys[i], address_to_write(ys[i]), i)) {
         copies.push_back(add_packed(pairs, xs[i], ys[i], i));
       }
     }
-    const Scalars alphas{alpha.const_data_ptr(), dtype_of(alpha),
+    const Scalars alphas{address_to_read(alpha), dtype_of(alpha),
                          alpha.dim() == 0 ? 0 : alpha.stride(0)};
-    for_each_dtype(groups, [&](const Pairs& pairs) { launch_axpys(pairs, alphas, cuda.stream()); });
+    for_each_dtype(groups, [&](const Pairs& pairs) {
+      gpu.run(plan_axpys(pairs),
+              [&](void* /*workspace*/, auto stream) { launch_axpys(pairs, alphas, stream); });
+    });
     for (const PackedPair& packed : copies) ys[packed.position].copy_(packed.y);
   }
 
   static std::vector<at::Tensor> mm(const Tensors& lhs, const Tensors& rhs) {
     using Products = std::vector<Product>;
-    const CudaCall cuda(lhs[0]);
+    const Gpu gpu(lhs[0]);
     std::vector<at::Tensor> outs(lhs.size());
     ByDtype<Products> groups;
     groups[dtype_of(lhs[0])].reserve(lhs.size());
     for (size_t i = 0; i < outs.size(); ++i) {
-      outs[i] = empty_result({lhs[i].sizes()[0], rhs[i].sizes()[1]}, lhs[i].scalar_type());
-      if (outs[i].numel() == 0) continue;
+      outs[i] = gpu.empty({lhs[i].sym_sizes()[0], rhs[i].sym_sizes()[1]}, lhs[i].scalar_type());
+      if (wants_only_shapes(outs[i]) || outs[i].numel() == 0) continue;
       const Product product = product_of(lhs[i], rhs[i], outs[i]);
       const Dtype dtype = dtype_of(outs[i]);
       if (fills_gpu_alone(product) && suits_cublas(product, dtype)) {
-        multiply_by_cublas(lhs[i], rhs[i], outs[i]);
+        if (!outs[i].is_meta()) multiply_by_cublas(lhs[i], rhs[i], outs[i]);
       } else {
         groups[dtype].push_back(product);
       }
@@ -156,23 +153,17 @@ struct CudaBackend {
     for (const Dtype dtype : ByDtype<Products>::kDtypes) {
       const Products& products = groups[dtype];
       if (products.empty()) continue;
-      const at::DataPtr workspace = cuda.workspace(product_workspace_bytes(products, dtype));
-      launch_products(products, dtype, workspace.get(), cuda.stream());
+      gpu.run(plan_products(products, dtype), [&](void* workspace, auto stream) {
+        launch_products(products, dtype, workspace, stream);
+      });
     }
     return outs;
-  }
-
-  static at::Tensor word2vec(const Word2vecCall& call) {
-    const CudaCall cuda(call.w_in);
-    return run_word2vec_step(call, [&](const Word2vecArgs& args) {
-      if (args.examples == 0) return;
-      launch_word2vec(plan_word2vec(args, cuda.limits()), args, cuda.stream());
-    });
   }
 };
 
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, CUDA, m) { Operators<CudaBackend>::register_in(m); }
+TORCH_LIBRARY_IMPL(gpuops, Meta, m) { Operators<CudaBackend>::register_in(m); }
 
 }  // namespace gpuops::aggregates

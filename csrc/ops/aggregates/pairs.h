@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "kernels/aggregates/problem.h"
+#include "ops/common/views.h"
 
 namespace gpuops::aggregates {
 
@@ -28,7 +29,7 @@ inline bool find_layouts(const at::Tensor& x, const at::Tensor& y, StridedPair& 
 // and returns false if the two need contiguous copies.
 inline bool add_pair(Pairs& pairs, const at::Tensor& x, const at::Tensor& y, void* y_data,
                      size_t position) {
-  const FlatPair flat{x.const_data_ptr(), y_data, y.numel(), static_cast<int64_t>(position)};
+  const FlatPair flat{address_to_read(x), y_data, y.numel(), static_cast<int64_t>(position)};
   if (x.is_contiguous() && y.is_contiguous()) {
     pairs.flat.push_back(flat);
     return true;

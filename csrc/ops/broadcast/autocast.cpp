@@ -16,7 +16,7 @@ namespace {
 // would lose. A wrapper may hide that one is wanted.
 bool must_widen_in_full(const at::Tensor& input) {
   return !expanded_dims(input).empty() &&
-         (needs_backward(input) || has_tangent(input) || at::isTensorSubclassLike(input));
+         (is_differentiated(input) || at::isTensorSubclassLike(input));
 }
 
 c10::SymInt distinct_elements(const at::Tensor& input) {
@@ -59,8 +59,8 @@ Inputs autocast(const Call& call, Inputs inputs) {
 at::Tensor broadcast_autocast(const at::Tensor& lhs, const at::Tensor& rhs, std::string_view op) {
   const c10::impl::ExcludeDispatchKeyGuard guard(c10::DispatchKey::AutocastCUDA);
   const Inputs given = inputs_of(lhs, rhs);
-  const Inputs inputs = autocast(check_broadcast(given, op), given);
-  return broadcast_op().call(inputs[kLhs], inputs[kRhs], op);
+  const Inputs inputs = autocast(parse_broadcast(given, op), given);
+  return Broadcast::call(inputs[kLhs], inputs[kRhs], op);
 }
 
 at::Tensor reduce_autocast(const at::Tensor& lhs, const at::Tensor& rhs, std::string_view op,
@@ -68,16 +68,16 @@ at::Tensor reduce_autocast(const at::Tensor& lhs, const at::Tensor& rhs, std::st
                            const OptionalTensor& weight) {
   const c10::impl::ExcludeDispatchKeyGuard guard(c10::DispatchKey::AutocastCUDA);
   const Inputs given = inputs_of(lhs, rhs, weight);
-  const Inputs inputs = autocast(check_reduce(given, op, reducer, dim), given);
-  return broadcast_reduce_op().call(inputs[kLhs], inputs[kRhs], op, reducer, dim, keepdim,
-                                    if_defined(inputs[kWeight]));
+  const Inputs inputs = autocast(parse_reduce(given, op, reducer, dim), given);
+  return BroadcastReduce::call(inputs[kLhs], inputs[kRhs], op, reducer, dim, keepdim,
+                               if_defined(inputs[kWeight]));
 }
 
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, AutocastCUDA, m) {
-  m.impl("broadcast", broadcast_autocast);
-  m.impl("broadcast_reduce", reduce_autocast);
+  m.impl(Broadcast::name, broadcast_autocast);
+  m.impl(BroadcastReduce::name, reduce_autocast);
 }
 
 }  // namespace gpuops::broadcast

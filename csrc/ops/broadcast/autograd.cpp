@@ -5,8 +5,6 @@
 
 #include "ops/broadcast/checks.h"
 #include "ops/broadcast/derivative.h"
-#include "ops/common/in_place.h"
-#include "ops/common/negation.h"
 
 namespace gpuops::broadcast {
 namespace {
@@ -20,8 +18,6 @@ int64_t code_of(std::optional<Reducer> reducer) {
   return reducer ? static_cast<int64_t>(*reducer) : -1;
 }
 std::string_view reducer_name(int64_t code) { return code < 0 ? kNoReducer : kReducerNames[code]; }
-
-DimList reduced_dims(const Call& call) { return at::IntArrayRef(listed(call.axes)).vec(); }
 
 bool has_tangents(const Inputs& inputs) { return std::ranges::any_of(inputs, has_tangent); }
 
@@ -47,8 +43,8 @@ variable_list fused_formula(const Upstream& upstream, const at::Tensor& lhs, con
   };
   const InputMask mask = {upstream.needs[kLhs], upstream.needs[kRhs], upstream.needs[kWeight]};
   return list_of(wanted_of(
-      backward_op().call(with_reduced_dims(upstream.grads[0]), lhs, rhs, if_defined(weight),
-                         std::nullopt, kOpNames[op], reducer_name(reducer), dims, mask),
+      BroadcastBackward::call(with_reduced_dims(upstream.grads[0]), lhs, rhs, if_defined(weight),
+                              std::nullopt, kOpNames[op], reducer_name(reducer), dims, mask),
       mask));
 }
 
@@ -66,8 +62,7 @@ struct Outline {
     if (const DimSet axes = repeated_axes(sizes, grad.sym_sizes()); axes.any()) {
       const at::ScalarType total =
           widens_exactly(grad.scalar_type(), dtype) ? dtype : grad.scalar_type();
-      grad =
-          reduce::Sum::handle().call(grad, at::IntArrayRef(listed(axes)), /*keepdim=*/true, total);
+      grad = reduce::Sum::call(grad, at::IntArrayRef(listed(axes)), /*keepdim=*/true, total);
     }
     if (grad.dim() != std::ssize(sizes)) grad = grad.reshape_symint(sizes);
     return is_subtracted ? grad.to(dtype).neg() : grad.to(dtype);
@@ -91,8 +86,8 @@ variable_list linear_formula(const Upstream& upstream, int64_t op, const Sizes& 
   if (wants_both && !lhs.takes_as_it_is(grad) && !rhs.takes_as_it_is(grad)) {
     // One read of `grad` serves both.
     const InputGradients gradients =
-        backward_op().call(grad, lhs.stand_in(grad), rhs.stand_in(grad), std::nullopt, std::nullopt,
-                           kOpNames[op], kNoReducer, {}, {true, true, false});
+        BroadcastBackward::call(grad, lhs.stand_in(grad), rhs.stand_in(grad), std::nullopt,
+                                std::nullopt, kOpNames[op], kNoReducer, {}, {true, true, false});
     return {std::get<kLhs>(gradients), std::get<kRhs>(gradients)};
   }
   return {upstream.needs[kLhs] ? lhs.gradient(grad) : at::Tensor(),
@@ -115,14 +110,14 @@ void differentiate(const Call& call, const Inputs& inputs, const at::Tensor& out
     return;
   }
   record_backward<fused_formula>(name, list_of(inputs), {out}, lhs, rhs, weight, code_of(call.op),
-                                 code_of(call.reducer), reduced_dims(call), keepdim);
+                                 code_of(call.reducer), vector_of(call.axes), keepdim);
 }
 
 at::Tensor broadcast_autograd(c10::DispatchKeySet keys, const at::Tensor& lhs,
                               const at::Tensor& rhs, std::string_view op) {
-  at::Tensor out = below_autograd(broadcast_op(), keys, lhs, rhs, op);
+  at::Tensor out = below_autograd<Broadcast>(keys, lhs, rhs, op);
   if (const Inputs inputs = inputs_of(lhs, rhs); std::ranges::any_of(inputs, is_differentiated)) {
-    differentiate(check_broadcast(inputs, op), inputs, out, /*keepdim=*/true);
+    differentiate(parse_broadcast(inputs, op), inputs, out, /*keepdim=*/true);
   }
   return out;
 }
@@ -131,10 +126,10 @@ at::Tensor reduce_autograd(c10::DispatchKeySet keys, const at::Tensor& lhs, cons
                            std::string_view op, std::string_view reducer, at::IntArrayRef dim,
                            bool keepdim, const OptionalTensor& weight) {
   at::Tensor out =
-      below_autograd(broadcast_reduce_op(), keys, lhs, rhs, op, reducer, dim, keepdim, weight);
+      below_autograd<BroadcastReduce>(keys, lhs, rhs, op, reducer, dim, keepdim, weight);
   if (const Inputs inputs = inputs_of(lhs, rhs, weight);
       std::ranges::any_of(inputs, is_differentiated)) {
-    differentiate(check_reduce(inputs, op, reducer, dim), inputs, out, keepdim);
+    differentiate(parse_reduce(inputs, op, reducer, dim), inputs, out, keepdim);
   }
   return out;
 }
@@ -147,8 +142,7 @@ variable_list second_formula(const Upstream& upstream, const at::Tensor& grad,
   const Inputs moves = {upstream.grads[kLhs], upstream.grads[kRhs], upstream.grads[kWeight]};
   const InputMask mask = {upstream.needs[kLhs], upstream.needs[kRhs], upstream.needs[kWeight]};
   const Derivative derivative(
-      check_backward(grad, inputs, std::nullopt, kOpNames[op], reducer_name(reducer), dims, mask),
-      inputs);
+      parse_backward(grad, inputs, kOpNames[op], reducer_name(reducer), dims), inputs);
   const Inputs changes = derivative.gradient_changes(grad, moves, mask);
   return {rounded(changes[kLhs], lhs), rounded(changes[kRhs], rhs),
           rounded(changes[kWeight], weight),
@@ -165,11 +159,11 @@ void set_gradient_tangents(const Call& call, const at::Tensor& grad, const Input
   }
   Inputs by_grad;
   if (const at::Tensor& tangent = tangent_of(grad); tangent.defined()) {
-    by_grad =
-        wanted_of(backward_op().call(tangent, primals[kLhs], primals[kRhs],
-                                     if_defined(primals[kWeight]), std::nullopt, name_of(call.op),
-                                     name_of(call.reducer), listed(call.axes), mask),
-                  mask);
+    by_grad = wanted_of(
+        BroadcastBackward::call(tangent, primals[kLhs], primals[kRhs], if_defined(primals[kWeight]),
+                                std::nullopt, name_of(call.op), name_of(call.reducer),
+                                listed(call.axes), mask),
+        mask);
   }
   for (const Slot slot : kInputs) {
     const at::Tensor tangent = plus(by_inputs[slot], by_grad[slot]);
@@ -182,20 +176,20 @@ InputGradients backward_autograd(c10::DispatchKeySet keys, const at::Tensor& gra
                                  const OptionalTensor& weight, const OptionalTensor& result,
                                  std::string_view op, std::string_view reducer, at::IntArrayRef dim,
                                  InputMask mask) {
-  InputGradients outputs =
-      below_autograd(backward_op(), keys, grad, lhs, rhs, weight, result, op, reducer, dim, mask);
+  InputGradients outputs = below_autograd<BroadcastBackward>(keys, grad, lhs, rhs, weight, result,
+                                                             op, reducer, dim, mask);
   const Inputs inputs = inputs_of(lhs, rhs, weight);
   const bool is_recorded = needs_backward(grad, lhs, rhs, inputs[kWeight]);
   const bool is_dual = has_tangent(grad) || has_tangents(inputs);
   if (mask == InputMask{} || (!is_recorded && !is_dual)) return outputs;
-  const Call call = check_backward(grad, inputs, result, op, reducer, dim, mask);
+  const Call call = parse_backward(grad, inputs, op, reducer, dim);
   const Inputs gradients = wanted_of(outputs, mask);
   if (is_dual) set_gradient_tangents(call, grad, inputs, gradients, mask);
   if (is_recorded) {
     record_backward<second_formula>("GpuopsBroadcastBackwardBackward",
                                     {lhs, rhs, inputs[kWeight], grad}, list_of(gradients), grad,
                                     lhs, rhs, inputs[kWeight], code_of(call.op),
-                                    code_of(call.reducer), reduced_dims(call));
+                                    code_of(call.reducer), vector_of(call.axes));
   }
   return outputs;
 }
@@ -203,21 +197,9 @@ InputGradients backward_autograd(c10::DispatchKeySet keys, const at::Tensor& gra
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
-  m.impl("broadcast", broadcast_autograd);
-  m.impl("broadcast_reduce", reduce_autograd);
-  m.impl("_broadcast_backward", backward_autograd);
-  m.impl("broadcast_accumulate_", refuse_gradients());
-  m.impl("broadcast_reduce_accumulate_", refuse_gradients());
-}
-
-TORCH_LIBRARY_IMPL(gpuops, Negative, m) {
-  m.impl("broadcast_accumulate_", resolve_negation());
-  m.impl("broadcast_reduce_accumulate_", resolve_negation());
-}
-
-TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) {
-  m.impl("broadcast_accumulate_", bump_versions());
-  m.impl("broadcast_reduce_accumulate_", bump_versions());
+  m.impl(Broadcast::name, broadcast_autograd);
+  m.impl(BroadcastReduce::name, reduce_autograd);
+  m.impl(BroadcastBackward::name, backward_autograd);
 }
 
 }  // namespace gpuops::broadcast

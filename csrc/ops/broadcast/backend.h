@@ -19,6 +19,7 @@
 #include "ops/broadcast/checks.h"
 #include "ops/broadcast/results.h"
 #include "ops/common/checks.h"
+#include "ops/common/results.h"
 
 namespace gpuops::broadcast {
 
@@ -39,11 +40,11 @@ template <typename Backend>
 class Operators {
  public:
   static void register_in(torch::Library& m) {
-    m.impl("broadcast", TORCH_FN(broadcast));
-    m.impl("broadcast_accumulate_", TORCH_FN(broadcast_accumulate));
-    m.impl("broadcast_reduce", TORCH_FN(broadcast_reduce));
-    m.impl("broadcast_reduce_accumulate_", TORCH_FN(broadcast_reduce_accumulate));
-    m.impl("_broadcast_backward", TORCH_FN(broadcast_backward));
+    m.impl(Broadcast::name, TORCH_FN(broadcast));
+    m.impl(Accumulate::name, TORCH_FN(broadcast_accumulate));
+    m.impl(BroadcastReduce::name, TORCH_FN(broadcast_reduce));
+    m.impl(ReduceAccumulate::name, TORCH_FN(broadcast_reduce_accumulate));
+    m.impl(BroadcastBackward::name, TORCH_FN(broadcast_backward));
   }
 
  private:
@@ -53,6 +54,7 @@ class Operators {
     const Inputs inputs = inputs_of(lhs, rhs);
     const Call call = check_broadcast(inputs, op);
     at::Tensor out = empty_broadcast(call, inputs);
+    if (wants_only_shapes(out)) return out;
     if (has_terms(call)) Backend::map(call, readable(call, inputs), out, /*adds_to_out=*/false);
     return out;
   }
@@ -61,6 +63,7 @@ class Operators {
                                    const at::Tensor& rhs, std::string_view op) {
     const Inputs inputs = inputs_of(lhs, rhs);
     const Call call = check_accumulate(out, inputs, op);
+    if (wants_only_shapes(out)) return;
     if (has_terms(call)) Backend::map(call, readable(call, inputs), out, /*adds_to_out=*/true);
   }
 
@@ -71,6 +74,7 @@ class Operators {
     const Inputs inputs = inputs_of(lhs, rhs, weight);
     const Call call = check_reduce(inputs, op, reducer, dim);
     at::Tensor out = empty_reduced(call, keepdim);
+    if (wants_only_shapes(out)) return out;
     if (has_terms(call)) {
       Backend::reduce(call, readable(call, inputs),
                       {keepdim ? out : out.view_symint(call.result_shape(/*keepdim=*/true))});
@@ -85,13 +89,14 @@ class Operators {
                                           std::string_view reducer, const OptionalTensor& weight) {
     const Inputs inputs = inputs_of(lhs, rhs, weight);
     const Call call = check_reduce_accumulate(out, inputs, op, reducer);
+    if (wants_only_shapes(out)) return;
     if (!has_terms(call)) {
       out.add_(result_of_no_terms(call));
       return;
     }
     // A reduction may assume that its operands do not change.
     const Inputs apart = transformed(readable(call, inputs), [&](const at::Tensor& input) {
-      return is_same_view(out, input) ? input.clone() : input;
+      return !out.is_meta() && is_same_view(out, input) ? input.clone() : input;
     });
     Backend::reduce(call, apart, {.out = out, .adds_to_out = true});
   }
@@ -103,6 +108,7 @@ class Operators {
                                            InputMask mask) {
     const Inputs inputs = inputs_of(lhs, rhs, weight);
     const Call call = check_backward(grad, inputs, result, op, reducer, dim, mask);
+    if (wants_only_shapes(grad)) return empty_gradients(call, inputs, mask);
     if (mask == InputMask{} || !has_terms(call)) {
       InputGradients zeros = empty_gradients(call, inputs, mask);
       std::apply([](const auto&... gradient) { (gradient.zero_(), ...); }, zeros);

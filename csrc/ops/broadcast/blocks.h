@@ -98,8 +98,8 @@ class Blocks {
                          const auto& terms_of) const {
     const auto reduced = [&](const at::Tensor& terms, at::IntArrayRef dims) {
       if (dims.empty()) return terms;
-      return reduce::Reduce::handle().call(terms, name_of(reducer), dims, /*keepdim=*/true,
-                                           "identity", std::nullopt, std::nullopt);
+      return reduce::Reduce::call(terms, name_of(reducer), dims, /*keepdim=*/true, "identity",
+                                  std::nullopt, std::nullopt);
     };
     const auto leaf = [&](const Block& block) {
       const at::Tensor terms = terms_of(block);

@@ -9,7 +9,7 @@
 
 #include "kernels/broadcast/problem.h"
 #include "ops/common/optional_tensor.h"
-#include "ops/reduce/reduction.h"
+#include "ops/reduce/call.h"
 
 namespace gpuops::broadcast {
 

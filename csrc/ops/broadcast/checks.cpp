@@ -73,17 +73,22 @@ Shape broadcast_shape(const char* name, const Inputs& inputs) {
   return shape;
 }
 
-Call check_inputs(const char* name, const Inputs& inputs, std::string_view op, Argument leader) {
+Call parse_terms(const char* name, const Inputs& inputs, std::string_view op, Argument leader) {
   const Op parsed = parse_option<Op>(name, "op", op, kOpNames);
   for (const Slot slot : kInputs) {
-    if (!inputs[slot].defined() || is_cpu_scalar(inputs[slot])) continue;
-    check_rank_limit(name, {kInputNames[slot], inputs[slot]});
-    check_same_device(name, {kInputNames[slot], inputs[slot]}, leader);
+    if (inputs[slot].defined()) check_rank_limit(name, {kInputNames[slot], inputs[slot]});
   }
   return {.op = parsed,
           .shape = broadcast_shape(name, inputs),
           .dtype = promoted_dtype(name, inputs, parsed),
           .device = leader.tensor.device()};
+}
+
+void check_devices(const char* name, const Inputs& inputs, Argument leader) {
+  for (const Slot slot : kInputs) {
+    if (!inputs[slot].defined() || is_cpu_scalar(inputs[slot])) continue;
+    check_same_device(name, {kInputNames[slot], inputs[slot]}, leader);
+  }
 }
 
 void check_terms(const char* name, const Call& call) {
@@ -126,22 +131,48 @@ void check_out(const char* name, const Call& call, const at::Tensor& out, const 
 void check_like_result(const char* name, const Call& call, Argument argument) {
   check_floating(name, argument.name, argument.tensor.scalar_type());
   const Shape shape = call.result_shape(/*keepdim=*/true);
-  const auto agree = [](const c10::SymInt& a, const c10::SymInt& b) { return holds(a.sym_eq(b)); };
-  GPUOPS_CHECK(name, std::ranges::equal(argument.tensor.sym_sizes(), shape, agree), argument.name,
-               " must have shape ", c10::SymIntArrayRef(shape), ", but has shape ",
+  GPUOPS_CHECK(name, std::ranges::equal(argument.tensor.sym_sizes(), shape, is_equal),
+               argument.name, " must have shape ", c10::SymIntArrayRef(shape), ", but has shape ",
                argument.tensor.sym_sizes());
 }
 
 }  // namespace
 
+Call parse_broadcast(const Inputs& inputs, std::string_view op) {
+  return parse_terms(Broadcast::name, inputs, op, leading_input(inputs));
+}
+
+Call parse_reduce(const Inputs& inputs, std::string_view op, std::string_view reducer,
+                  at::IntArrayRef dim) {
+  const char* name = BroadcastReduce::name;
+  Call call = parse_terms(name, inputs, op, leading_input(inputs));
+  call.reducer = parse_option<Reducer>(name, "reduce", reducer, kReducerNames);
+  GPUOPS_CHECK(name, !call.gives_indices() || dim.size() == 1, reducer,
+               " takes one dim, but dim is ", dim);
+  call.axes = parse_dims(name, kShapeOwner, call.shape, dim);
+  return call;
+}
+
+Call parse_backward(const at::Tensor& grad, const Inputs& inputs, std::string_view op,
+                    std::string_view reducer, at::IntArrayRef dim) {
+  const char* name = BroadcastBackward::name;
+  Call call = parse_terms(name, inputs, op, {"grad", grad});
+  if (reducer == kNoReducer) return call;
+  call.reducer = parse_option<Reducer>(name, "reduce", reducer, kValueReducerNames);
+  call.axes = parse_dims(name, kShapeOwner, call.shape, dim);
+  return call;
+}
+
 Call check_broadcast(const Inputs& inputs, std::string_view op) {
-  return check_inputs("broadcast", inputs, op, leading_input(inputs));
+  check_devices(Broadcast::name, inputs, leading_input(inputs));
+  return parse_broadcast(inputs, op);
 }
 
 Call check_accumulate(const at::Tensor& out, const Inputs& inputs, std::string_view op) {
-  const char* name = "broadcast_accumulate_";
+  const char* name = Accumulate::name;
   check_rank_limit(name, {"out", out});
-  Call call = check_inputs(name, inputs, op, {"out", out});
+  check_devices(name, inputs, {"out", out});
+  Call call = parse_terms(name, inputs, op, {"out", out});
   GPUOPS_CHECK(name, broadcasts_to(call.shape, out.sym_sizes()),
                "out must have a shape to which the result's, ", c10::SymIntArrayRef(call.shape),
                ", broadcasts, but has shape ", out.sym_sizes());
@@ -152,20 +183,17 @@ Call check_accumulate(const at::Tensor& out, const Inputs& inputs, std::string_v
 
 Call check_reduce(const Inputs& inputs, std::string_view op, std::string_view reducer,
                   at::IntArrayRef dim) {
-  const char* name = "broadcast_reduce";
-  Call call = check_inputs(name, inputs, op, leading_input(inputs));
-  call.reducer = parse_option<Reducer>(name, "reduce", reducer, kReducerNames);
-  GPUOPS_CHECK(name, !call.gives_indices() || dim.size() == 1, reducer,
-               " takes one dim, but dim is ", dim);
-  call.axes = parse_dims(name, kShapeOwner, call.shape, dim);
-  check_terms(name, call);
+  check_devices(BroadcastReduce::name, inputs, leading_input(inputs));
+  Call call = parse_reduce(inputs, op, reducer, dim);
+  check_terms(BroadcastReduce::name, call);
   return call;
 }
 
 Call check_reduce_accumulate(const at::Tensor& out, const Inputs& inputs, std::string_view op,
                              std::string_view reducer) {
-  const char* name = "broadcast_reduce_accumulate_";
-  Call call = check_inputs(name, inputs, op, {"out", out});
+  const char* name = ReduceAccumulate::name;
+  check_devices(name, inputs, {"out", out});
+  Call call = parse_terms(name, inputs, op, {"out", out});
   call.reducer = parse_option<Reducer>(name, "reduce", reducer, kValueReducerNames);
   GPUOPS_CHECK(name, broadcasts_to(out.sym_sizes(), call.shape),
                "out must have a shape that broadcasts to that of the operands, ",
@@ -179,15 +207,11 @@ Call check_reduce_accumulate(const at::Tensor& out, const Inputs& inputs, std::s
 Call check_backward(const at::Tensor& grad, const Inputs& inputs, const OptionalTensor& result,
                     std::string_view op, std::string_view reducer, at::IntArrayRef dim,
                     InputMask output_mask) {
-  const char* name = "_broadcast_backward";
-  Call call = check_inputs(name, inputs, op, {"grad", grad});
-  if (reducer == kNoReducer) {
-    GPUOPS_CHECK(name, dim.empty() && !inputs[kWeight].defined(),
-                 "dim must be empty and weight None where reduce is \"none\"");
-  } else {
-    call.reducer = parse_option<Reducer>(name, "reduce", reducer, kValueReducerNames);
-    call.axes = parse_dims(name, kShapeOwner, call.shape, dim);
-  }
+  const char* name = BroadcastBackward::name;
+  check_devices(name, inputs, {"grad", grad});
+  Call call = parse_backward(grad, inputs, op, reducer, dim);
+  GPUOPS_CHECK(name, call.reducer || (dim.empty() && !inputs[kWeight].defined()),
+               "dim must be empty and weight None where reduce is \"none\"");
   check_terms(name, call);
   check_like_result(name, call, {"grad", grad});
   if (result && result->defined()) {

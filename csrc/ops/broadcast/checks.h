@@ -1,9 +1,16 @@
-// Checks a call's arguments and says what it asks for. There is a function for each operator.
+// Reads what a call asks for, and checks it.
 #pragma once
 
-#include "ops/broadcast/call.h"
+#include "ops/broadcast/operators.h"
 
 namespace gpuops::broadcast {
+
+// For autograd and autocast. They raise only if they cannot read the arguments.
+Call parse_broadcast(const Inputs& inputs, std::string_view op);
+Call parse_reduce(const Inputs& inputs, std::string_view op, std::string_view reducer,
+                  at::IntArrayRef dim);
+Call parse_backward(const at::Tensor& grad, const Inputs& inputs, std::string_view op,
+                    std::string_view reducer, at::IntArrayRef dim);
 
 Call check_broadcast(const Inputs& inputs, std::string_view op);
 

@@ -1,6 +1,6 @@
 #include "kernels/broadcast/launch.h"
 #include "ops/broadcast/backend.h"
-#include "ops/common/cuda_call.h"
+#include "ops/common/gpu.h"
 #include "ops/common/views.h"
 
 namespace gpuops::broadcast {
@@ -9,8 +9,7 @@ namespace {
 // The tensor's dims line up with the problem's from the last.
 void place(Problem& problem, Slot slot, const at::Tensor& tensor) {
   if (!tensor.defined()) return;
-  void* data =
-      slot >= kOut ? tensor.mutable_data_ptr() : const_cast<void*>(tensor.const_data_ptr());
+  void* data = slot >= kOut ? address_to_write(tensor) : address_to_read(tensor);
   problem.operands[slot] = {data, dtype_of(tensor)};
   const int64_t leading = std::ssize(problem.dims) - tensor.dim();
   for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
@@ -32,49 +31,47 @@ Problem problem_of(const Call& call, const Inputs& inputs) {
   return problem;
 }
 
-at::DataPtr workspace_for(const auto& plan, const CudaCall& cuda) {
-  return plan.workspace_bytes > 0 ? cuda.workspace(plan.workspace_bytes) : at::DataPtr();
-}
-
 struct CudaBackend {
   static void map(const Call& call, const Inputs& inputs, const at::Tensor& out, bool adds_to_out) {
-    const CudaCall cuda(out);
+    const Gpu gpu(out);
     Problem problem = problem_of(call, inputs);
     place(problem, kOut, out);
-    launch_map(plan_map(problem, adds_to_out), cuda.stream());
+    const MapPlan plan = plan_map(problem, adds_to_out);
+    gpu.run(plan, [&](void* /*workspace*/, auto stream) { launch_map(plan, stream); });
   }
 
   static void reduce(const Call& call, const Inputs& inputs, const ReduceOutputs& outputs) {
     const auto& [out, adds_to_out, totals] = outputs;
-    const CudaCall cuda(out);
+    const Gpu gpu(out);
     Problem problem = problem_of(call, inputs);
     place(problem, kOut, out);
     const Reduction reduction{
         .reducer = *call.reducer,
         .adds_to_out = adds_to_out,
-        .total_shares = totals.defined() ? totals.mutable_data_ptr() : nullptr};
-    const ReducePlan plan = plan_reduce(problem, reduction, cuda.limits());
-    const at::DataPtr workspace = workspace_for(plan, cuda);
-    launch_reduce(plan, workspace.get(), cuda.stream());
+        .total_shares = totals.defined() ? address_to_write(totals) : nullptr};
+    const ReducePlan plan = plan_reduce(problem, reduction, gpu.limits());
+    gpu.run(plan, [&](void* workspace, auto stream) { launch_reduce(plan, workspace, stream); });
   }
 
   static void gradients(const Call& call, const Inputs& inputs, const Spread& spread,
                         const Inputs& gradients) {
-    const CudaCall cuda(spread.grad);
+    const Gpu gpu(spread.grad);
     Problem problem = problem_of(call, inputs);
     place(problem, kGrad, spread.grad);
     place(problem, kResult, spread.result);
     place(problem, kLhsGrad, gradients[kLhs]);
     place(problem, kRhsGrad, gradients[kRhs]);
     place(problem, kWeightGrad, gradients[kWeight]);
-    const GradientPlan plan = plan_gradients(problem, spread.backward, cuda.limits());
-    const at::DataPtr workspace = workspace_for(plan, cuda);
-    launch_gradients(plan, problem, spread.backward, workspace.get(), cuda.stream());
+    const GradientPlan plan = plan_gradients(problem, spread.backward, gpu.limits());
+    gpu.run(plan, [&](void* workspace, auto stream) {
+      launch_gradients(plan, problem, spread.backward, workspace, stream);
+    });
   }
 };
 
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, CUDA, m) { Operators<CudaBackend>::register_in(m); }
+TORCH_LIBRARY_IMPL(gpuops, Meta, m) { Operators<CudaBackend>::register_in(m); }
 
 }  // namespace gpuops::broadcast

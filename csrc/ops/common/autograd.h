@@ -193,10 +193,10 @@ inline bool needs_backward(const auto&... inputs) {
 }
 
 // Runs the operator itself, from its Autograd kernel.
-template <typename Handle, typename... Args>
-auto below_autograd(const Handle& op, c10::DispatchKeySet keys, Args&&... args) {
+template <typename Op, typename... Args>
+auto below_autograd(c10::DispatchKeySet keys, Args&&... args) {
   const at::AutoDispatchBelowADInplaceOrView guard;
-  return op.redispatch(keys & c10::after_autograd_keyset, std::forward<Args>(args)...);
+  return Op::handle().redispatch(keys & c10::after_autograd_keyset, std::forward<Args>(args)...);
 }
 
 // Forward mode. The tangent is undefined where there is none.

@@ -1,5 +1,7 @@
 #include "ops/common/checks.h"
 
+#include <algorithm>
+
 #include "ops/common/overlap.h"
 
 namespace gpuops {
@@ -16,6 +18,14 @@ bool is_supported_float(at::ScalarType dtype) {
 void check_floating(const char* op, const char* name, at::ScalarType dtype) {
   GPUOPS_CHECK(op, is_supported_float(dtype), name,
                " must be float16, bfloat16, float32 or float64, but is ", dtype_name(dtype));
+}
+
+void check_real_dtype(const char* op, const char* name, at::ScalarType dtype) {
+  const bool is_integer = dtype == at::kBool || dtype == at::kByte || dtype == at::kChar ||
+                          dtype == at::kShort || dtype == at::kInt || dtype == at::kLong;
+  GPUOPS_CHECK(op, is_integer || is_supported_float(dtype), name,
+               " must be float16, bfloat16, float32, float64, bool, uint8, int8, int16, int32 or ",
+               "int64, but is ", dtype_name(dtype));
 }
 
 void check_index_dtype(const char* op, Argument argument) {
@@ -42,17 +52,31 @@ void check_same_device(const char* op, Argument argument, Argument reference) {
                ", but is on ", argument.tensor.device());
 }
 
+void check_same_shape(const char* op, Argument argument, Argument reference) {
+  const c10::SymIntArrayRef shape = argument.tensor.sym_sizes();
+  const c10::SymIntArrayRef wanted = reference.tensor.sym_sizes();
+  GPUOPS_CHECK(op, std::ranges::equal(shape, wanted, is_equal), argument.name,
+               " must have the shape of ", reference.name, ", ", wanted, ", but has shape ", shape);
+}
+
+void check_same_dtype(const char* op, Argument argument, Argument reference) {
+  const at::ScalarType dtype = argument.tensor.scalar_type();
+  const at::ScalarType wanted = reference.tensor.scalar_type();
+  GPUOPS_CHECK(op, dtype == wanted, argument.name, " must have the dtype of ", reference.name, ", ",
+               dtype_name(wanted), ", but is ", dtype_name(dtype));
+}
+
 void check_no_self_overlap(const char* op, Argument written) {
   const at::Tensor& tensor = written.tensor;
-  GPUOPS_CHECK(op, !may_overlap_itself(tensor), written.name,
+  GPUOPS_CHECK(op, tensor.is_meta() || !may_overlap_itself(tensor), written.name,
                " is written to, so its elements must not overlap, but it has shape ",
                tensor.sizes(), " and strides ", tensor.strides(), ". Pass a clone.");
 }
 
 void check_no_overlap(const char* op, Argument written, Argument other) {
-  GPUOPS_CHECK(op, !may_overlap(written.tensor, other.tensor), written.name,
-               " is written to, so it must not overlap ", other.name, ". Pass a clone of ",
-               other.name, ".");
+  GPUOPS_CHECK(op, written.tensor.is_meta() || !may_overlap(written.tensor, other.tensor),
+               written.name, " is written to, so it must not overlap ", other.name,
+               ". Pass a clone of ", other.name, ".");
 }
 
 }  // namespace gpuops

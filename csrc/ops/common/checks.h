@@ -19,15 +19,23 @@ inline bool holds(const c10::SymBool& condition) {
   return condition.expect_true(__FILE__, __LINE__);
 }
 
+inline bool is_equal(const c10::SymInt& a, const c10::SymInt& b) {
+  if (a.is_heap_allocated() || b.is_heap_allocated()) return holds(a.sym_eq(b));
+  return a.as_int_unchecked() == b.as_int_unchecked();
+}
+
 // The dtype as Python users know it, such as "float32".
 std::string dtype_name(at::ScalarType dtype);
 
 bool is_supported_float(at::ScalarType dtype);
 
 void check_floating(const char* op, const char* name, at::ScalarType dtype);
+void check_real_dtype(const char* op, const char* name, at::ScalarType dtype);
 void check_index_dtype(const char* op, Argument argument);
 void check_rank(const char* op, Argument argument, int64_t rank);
 void check_same_device(const char* op, Argument argument, Argument reference);
+void check_same_dtype(const char* op, Argument argument, Argument reference);
+void check_same_shape(const char* op, Argument argument, Argument reference);
 
 // A symbolic count is checked when it gets its value; a guard would narrow its range.
 void check_limit(const char* op, const char* name, const c10::SymInt& count, int64_t limit,
@@ -43,8 +51,8 @@ inline void check_offset(const char* op, const char* name, int64_t position, int
                offset, " at position ", position);
 }
 
-// These two look at addresses, so they are for real tensors only. Where strides are too tangled to
-// tell, they refuse.
+// These two look at addresses, so a meta tensor passes. Where strides are too tangled to tell,
+// they refuse.
 void check_no_self_overlap(const char* op, Argument written);
 void check_no_overlap(const char* op, Argument written, Argument other);
 

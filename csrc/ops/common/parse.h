@@ -11,6 +11,7 @@
 #include <iterator>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "ops/common/checks.h"
 
@@ -25,6 +26,11 @@ inline at::DimVector listed(const DimSet& set) {
     if (set[dim]) dims.push_back(dim);
   }
   return dims;
+}
+
+// As autograd saves them.
+inline std::vector<int64_t> vector_of(const DimSet& set) {
+  return at::IntArrayRef(listed(set)).vec();
 }
 
 // `choices` are the names of Enum's values, in order.

@@ -4,7 +4,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "kernels/common/dtype.h"
-#include "kernels/common/strided_layout.h"
+#include "kernels/common/rows.h"
 
 namespace gpuops {
 
@@ -53,5 +53,41 @@ struct Walkable {
   at::Tensor tensor;
   StridedLayout layout;
 };
+
+// Plans take a null address for an absent tensor, so a meta tensor gets a made-up one.
+inline void* address_to_read(const at::Tensor& tensor) {
+  constexpr uintptr_t kMetaBase = 1 << 20;
+  if (!tensor.is_meta()) return const_cast<void*>(tensor.const_data_ptr());
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(kMetaBase + tensor.storage_offset() * tensor.element_size());
+}
+
+// This moves a copy-on-write tensor, so take it before any address to read.
+inline void* address_to_write(const at::Tensor& tensor) {
+  return tensor.is_meta() ? address_to_read(tensor) : tensor.mutable_data_ptr();
+}
+
+inline IndexView index_view(const Walkable& indices) {
+  return {address_to_read(indices.tensor), dtype_of(indices.tensor), indices.layout};
+}
+
+inline RowsView rows_view(const Walkable& values) {
+  const at::Tensor& tensor = values.tensor;
+  return {address_to_read(tensor), dtype_of(tensor), values.layout, tensor.stride(-1)};
+}
+
+inline TableView table_to_read(const at::Tensor& table) {
+  return {.data = address_to_read(table),
+          .dtype = dtype_of(table),
+          .num_rows = static_cast<uint32_t>(table.size(0)),
+          .width = table.size(1),
+          .row_stride = table.stride(0),
+          .column_stride = table.stride(1)};
+}
+
+inline TableView table_to_write(const at::Tensor& table) {
+  address_to_write(table);
+  return table_to_read(table);
+}
 
 }  // namespace gpuops

@@ -4,16 +4,10 @@
 #include "ops/common/autograd.h"
 
 #include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
-#include <torch/library.h>
 
-#include "ops/common/in_place.h"
-#include "ops/common/negation.h"
-#include "ops/embedding/bag_autograd.h"
-#include "ops/embedding/checks.h"
+#include "ops/common/tables/gradient.h"
+#include "ops/common/tables/selection.h"
 #include "ops/embedding/operators.h"
-#include "ops/embedding/selection.h"
-#include "ops/embedding/table_gradient.h"
-#include "ops/embedding/table_node.h"
 
 namespace gpuops::embedding {
 namespace {
@@ -52,8 +46,8 @@ variable_list backward_formula(const Upstream& upstream, const at::Tensor& indic
 at::Tensor embedding_autograd(c10::DispatchKeySet keys, const at::Tensor& weight,
                               const at::Tensor& indices, OptionalId padding_idx,
                               bool scale_grad_by_freq, bool sparse, OptionalId row_offset) {
-  at::Tensor out = below_autograd(embedding_op(), keys, weight, indices, padding_idx,
-                                  scale_grad_by_freq, sparse, row_offset);
+  at::Tensor out = below_autograd<Embedding>(keys, weight, indices, padding_idx, scale_grad_by_freq,
+                                             sparse, row_offset);
   const c10::SymInt num_rows = weight.sym_size(0);
   if (needs_backward(weight)) {
     record_backward<embedding_formula, TableNode>(
@@ -71,8 +65,8 @@ at::Tensor backward_autograd(c10::DispatchKeySet keys, const at::Tensor& grad,
                              const at::Tensor& indices, c10::SymInt num_rows,
                              OptionalId padding_idx, bool scale_grad_by_freq,
                              std::optional<at::ScalarType> dtype, OptionalId row_offset) {
-  at::Tensor out = below_autograd(backward_op(), keys, grad, indices, num_rows, padding_idx,
-                                  scale_grad_by_freq, dtype, row_offset);
+  at::Tensor out = below_autograd<Backward>(keys, grad, indices, num_rows, padding_idx,
+                                            scale_grad_by_freq, dtype, row_offset);
   if (needs_backward(grad)) {
     record_backward<backward_formula>("GpuopsEmbeddingBackwardBackward", {grad}, {out}, indices,
                                       num_rows, padding_idx, scale_grad_by_freq, row_offset);
@@ -87,36 +81,9 @@ at::Tensor backward_autograd(c10::DispatchKeySet keys, const at::Tensor& grad,
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
-  m.impl(kEmbedding, embedding_autograd);
-  m.impl(kBackward, backward_autograd);
-  m.impl(kBag, bag_autograd);
-  m.impl(kBagMax, bag_max_autograd);
-  m.impl(kBagBackward, bag_backward_autograd);
-  m.impl(kBagDots, bag_dots_autograd);
-  for (const char* op : {kAccumulate, kAccumulateSorted, kBagAccumulate})
-    m.impl(op, refuse_gradients());
-  for (const char* op : {kSparseBackward, kBagSparseBackward}) {
-    m.impl(op, torch::autograd::autogradNotImplementedFallback());
-  }
+  m.impl(Embedding::name, embedding_autograd);
+  m.impl(Backward::name, backward_autograd);
+  m.impl(SparseBackward::name, torch::autograd::autogradNotImplementedFallback());
 }
-
-TORCH_LIBRARY_IMPL(gpuops, Negative, m) {
-  for (const char* op : {kAccumulate, kAccumulateSorted, kBagAccumulate})
-    m.impl(op, resolve_negation());
-}
-
-TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) {
-  for (const char* op : {kAccumulate, kAccumulateSorted, kBagAccumulate})
-    m.impl(op, bump_versions());
-}
-
-TORCH_LIBRARY_IMPL(gpuops, CompositeImplicitAutograd, m) {
-  m.impl("_accumulate_into", TableNode::mark);
-  m.impl("_is_accumulating", TableNode::is_accumulating);
-  m.impl("_set_gradient_dtype", TableNode::set_gradient_dtype);
-}
-
-// vmap's fallback refuses an operator that returns no tensor.
-TORCH_LIBRARY_IMPL(gpuops, FuncTorchBatched, m) { m.impl("_accumulate_into", TableNode::mark); }
 
 }  // namespace gpuops::embedding

@@ -1,57 +1,16 @@
-// The dispatcher's handles for the out-of-place operators.
 #pragma once
 
 #include "gpuops/gpuops.h"
-#include "ops/common/operator_handle.h"
-#include "ops/embedding/types.h"
+#include "ops/common/operator.h"
+#include "ops/common/tables/checks.h"
 
 namespace gpuops::embedding {
 
-inline const auto& embedding_op() {
-  static const auto op = find_operator<decltype(ops::embedding)>("gpuops::embedding");
-  return op;
-}
-
-inline const auto& backward_op() {
-  static const auto op =
-      find_operator<decltype(ops::embedding_backward)>("gpuops::embedding_backward");
-  return op;
-}
-
-inline const auto& sparse_backward_op() {
-  static const auto op =
-      find_operator<decltype(ops::embedding_backward)>("gpuops::_embedding_sparse_backward");
-  return op;
-}
-
-inline const auto& bag_op() {
-  static const auto op = find_operator<decltype(ops::embedding_bag)>("gpuops::embedding_bag");
-  return op;
-}
-
-inline const auto& bag_max_op() {
-  static const auto op =
-      find_operator<decltype(ops::embedding_bag_max)>("gpuops::embedding_bag_max");
-  return op;
-}
-
-inline const auto& bag_backward_op() {
-  static const auto op =
-      find_operator<decltype(ops::embedding_bag_backward)>("gpuops::embedding_bag_backward");
-  return op;
-}
-
-inline const auto& bag_sparse_backward_op() {
-  static const auto op = find_operator<decltype(ops::embedding_bag_backward)>(
-      "gpuops::_embedding_bag_sparse_backward");
-  return op;
-}
-
-inline const auto& bag_dots_op() {
-  using Signature = at::Tensor(const at::Tensor&, const at::Tensor&, const at::Tensor&,
-                               const OptionalTensor&, bool, OptionalId, bool);
-  static const auto op = find_operator<Signature>("gpuops::_embedding_bag_dots");
-  return op;
-}
+using Embedding = Operator<"embedding", decltype(ops::embedding)>;
+using Backward = Operator<"embedding_backward", decltype(ops::embedding_backward)>;
+using SparseBackward = Operator<"_embedding_sparse_backward", decltype(ops::embedding_backward)>;
+using Accumulate = Operator<"embedding_accumulate_", decltype(ops::embedding_accumulate_)>;
+using AccumulateSorted =
+    Operator<"embedding_accumulate_sorted_", decltype(ops::embedding_accumulate_sorted_)>;
 
 }  // namespace gpuops::embedding

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/reduce/reduction.h"
+#include "ops/reduce/call.h"
 
 namespace gpuops::reduce {
 

@@ -31,23 +31,22 @@ class Autocast {
   static at::Tensor with_dtype(const at::Tensor& self, OptionalDims dim, bool keepdim,
                                OptionalDtype dtype) {
     const c10::impl::ExcludeDispatchKeyGuard guard(kKey);
-    return This::handle().call(self, dim, keepdim, result_dtype(name_of(kOp), self, dtype));
+    return This::call(self, dim, keepdim, result_dtype(name_of(kOp), self, dtype));
   }
 
   static at::Tensor logsumexp(const at::Tensor& self, OptionalDims dim, bool keepdim) {
     const c10::impl::ExcludeDispatchKeyGuard guard(kKey);
     const OptionalDtype dtype = result_dtype("logsumexp", self);
-    if (!dtype) return LogSumExp::handle().call(self, dim, keepdim);
-    LogSumExp::check(self, dim, keepdim);  // so that an error names this operator
-    return Reduce::handle().call(self, "logsumexp", dim, keepdim, "identity", dtype, std::nullopt);
+    if (!dtype) return LogSumExp::call(self, dim, keepdim);
+    LogSumExp::parse(self, dim, keepdim);  // so that an error names this operator
+    return Reduce::call(self, "logsumexp", dim, keepdim, "identity", dtype, std::nullopt);
   }
 
   static at::Tensor reduce(const at::Tensor& self, std::string_view op, OptionalDims dim,
                            bool keepdim, std::string_view map, OptionalDtype dtype,
                            OptionalInt splits) {
     const c10::impl::ExcludeDispatchKeyGuard guard(kKey);
-    return Reduce::handle().call(self, op, dim, keepdim, map, result_dtype(op, self, dtype),
-                                 splits);
+    return Reduce::call(self, op, dim, keepdim, map, result_dtype(op, self, dtype), splits);
   }
 };
 

@@ -3,8 +3,6 @@
 #include <ATen/ops/value_selecting_reduction_backward.h>
 #include <torch/library.h>
 
-#include "ops/common/in_place.h"
-#include "ops/common/negation.h"
 #include "ops/reduce/derivative.h"
 
 namespace gpuops::reduce {
@@ -19,8 +17,6 @@ constexpr std::array<const char*, kOpNames.size()> kNodeNames = {
     "GpuopsAminBackward", "GpuopsLogsumexpBackward", "GpuopsMaxBackward",  "GpuopsMinBackward"};
 
 const char* node_name(Op op) { return kNodeNames[static_cast<size_t>(op)]; }
-
-Dims dims_of(const Reduction& reduction) { return at::IntArrayRef(reduction.dims()).vec(); }
 
 // The enums are saved as integers, which compiled autograd can pack.
 variable_list values_formula(const Upstream& upstream, const at::Tensor& input,
@@ -48,7 +44,7 @@ bool backward_can_use_result(const Reduction& reduction, const at::Tensor& self)
 
 void differentiate(const Reduction& reduction, const at::Tensor& self, const at::Tensor& out) {
   if (!out.is_floating_point()) return;
-  const Dims dims = dims_of(reduction);
+  const Dims dims = vector_of(reduction.axes);
   // The tangent comes first, so that a saved result has it.
   if (const at::Tensor& tangent = tangent_of(self); tangent.defined()) {
     const Derivative derivative{.op = reduction.op,
@@ -86,7 +82,7 @@ variable_list selection_formula(const Upstream& upstream, const at::Tensor& indi
 void differentiate(const Reduction& reduction, const at::Tensor& self,
                    const ValuesAndIndices& out) {
   const auto& [values, indices] = out;
-  const Dims dims = dims_of(reduction);
+  const Dims dims = vector_of(reduction.axes);
   const int64_t dim = dims.empty() ? 0 : dims.front();
   if (const at::Tensor& tangent = tangent_of(self); tangent.defined()) {
     const at::Tensor picks = with_reduced_dims(indices, dims, reduction.keepdim);
@@ -99,11 +95,11 @@ void differentiate(const Reduction& reduction, const at::Tensor& self,
 }
 
 template <Name kName, auto kOp, typename Result, typename... Args>
-void register_one(torch::Library& m, Operator<kName, kOp, Result, Args...> /*op*/) {
-  using This = Operator<kName, kOp, Result, Args...>;
+void register_one(torch::Library& m, Reducing<kName, kOp, Result, Args...> /*op*/) {
+  using This = Reducing<kName, kOp, Result, Args...>;
   m.impl(kName.text, [](c10::DispatchKeySet keys, const at::Tensor& self, Args... args) {
-    Result out = below_autograd(This::handle(), keys, self, args...);
-    if (is_differentiated(self)) differentiate(This::check(self, args...), self, out);
+    Result out = below_autograd<This>(keys, self, args...);
+    if (is_differentiated(self)) differentiate(This::parse(self, args...), self, out);
     return out;
   });
 }
@@ -111,20 +107,15 @@ void register_one(torch::Library& m, Operator<kName, kOp, Result, Args...> /*op*
 at::Tensor prod_of_others_autograd(c10::DispatchKeySet keys, const at::Tensor& self,
                                    at::IntArrayRef dim) {
   if (is_differentiated(self)) return prod_of_others(self, dim);
-  return below_autograd(prod_of_others_op(), keys, self, dim);
+  return below_autograd<ProdOfOthers>(keys, self, dim);
 }
 
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
   for_each_operator([&](auto op) { register_one(m, op); });
-  m.impl(kAccumulate, refuse_gradients());
   m.impl("_prod_of_others", prod_of_others_autograd);
 }
-
-TORCH_LIBRARY_IMPL(gpuops, Negative, m) { m.impl(kAccumulate, resolve_negation()); }
-
-TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) { m.impl(kAccumulate, bump_versions()); }
 
 TORCH_LIBRARY_IMPL(gpuops, CompositeExplicitAutograd, m) {
   m.impl("_prod_of_others", prod_of_others);

@@ -1,14 +1,14 @@
-// The operators, written once over a backend that has two functions:
+// The operators, written once over a backend that has one function:
 //
-//   static at::Tensor empty_result(const Reduction&, const at::Tensor& self, at::ScalarType dtype);
 //   static void reduce(const Reduction&, const at::Tensor& self, const Outputs& outputs);
 //
-// `reduce` gets checked arguments, and an input whose type widens exactly to the values' type.
+// It gets checked arguments, and an input whose type widens exactly to the values' type.
 #pragma once
 
 #include <torch/library.h>
 
 #include "ops/common/checks.h"
+#include "ops/common/results.h"
 #include "ops/reduce/operators.h"
 
 namespace gpuops::reduce {
@@ -23,9 +23,10 @@ class Operators {
 
  private:
   template <Name kName, auto kOp, typename Result, typename... Args>
-  static void register_one(torch::Library& m, Operator<kName, kOp, Result, Args...> /*op*/) {
+  static void register_one(torch::Library& m, Reducing<kName, kOp, Result, Args...> /*op*/) {
     m.impl(kName.text, [](const at::Tensor& self, Args... args) -> Result {
-      const Reduction reduction = Operator<kName, kOp, Result, Args...>::check(self, args...);
+      const Reduction reduction = Reducing<kName, kOp, Result, Args...>::parse(self, args...);
+      check_input(kName.text, self, reduction);
       if constexpr (std::is_same_v<Result, ValuesAndIndices>) {
         return values_and_indices(reduction, self);
       } else {
@@ -34,26 +35,31 @@ class Operators {
     });
   }
 
+  static at::Tensor empty_result(const Reduction& reduction, const at::Tensor& self,
+                                 at::ScalarType dtype) {
+    return empty_beside(self, reduction.result_shape(self.sym_sizes()), dtype);
+  }
+
   static at::Tensor values(const Reduction& reduction, const at::Tensor& self) {
     if (!widens_exactly(self.scalar_type(), reduction.dtype)) {
       return values(reduction, self.to(reduction.dtype));
     }
     // A count cut to its low byte would not be a bool.
     const bool is_any = reduction.op == Op::kSum && reduction.dtype == at::kBool;
-    Outputs outputs{Backend::empty_result(reduction, self, is_any ? at::kLong : reduction.dtype)};
+    Outputs outputs{empty_result(reduction, self, is_any ? at::kLong : reduction.dtype)};
     Backend::reduce(reduction, self, outputs);
     return is_any ? outputs.values.to(at::kBool) : std::move(outputs.values);
   }
 
   static at::Tensor indices(const Reduction& reduction, const at::Tensor& self) {
-    Outputs outputs{.indices = Backend::empty_result(reduction, self, at::kLong)};
+    Outputs outputs{.indices = empty_result(reduction, self, at::kLong)};
     Backend::reduce(reduction, self, outputs);
     return std::move(outputs.indices);
   }
 
   static ValuesAndIndices values_and_indices(const Reduction& reduction, const at::Tensor& self) {
-    Outputs outputs{Backend::empty_result(reduction, self, reduction.dtype),
-                    Backend::empty_result(reduction, self, at::kLong)};
+    Outputs outputs{empty_result(reduction, self, reduction.dtype),
+                    empty_result(reduction, self, at::kLong)};
     Backend::reduce(reduction, self, outputs);
     return {std::move(outputs.values), std::move(outputs.indices)};
   }

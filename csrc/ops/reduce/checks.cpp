@@ -6,7 +6,6 @@
 
 #include "ops/common/checks.h"
 #include "ops/common/parse.h"
-#include "ops/common/real_dtype.h"
 
 namespace gpuops::reduce {
 namespace {
@@ -17,11 +16,6 @@ int64_t parse_splits(const char* name, OptionalInt splits) {
   GPUOPS_CHECK(name, !splits || *splits >= 1, "splits must be at least 1, but is ", *splits,
                ". Pass None to let the plan choose.");
   return splits.value_or(0);
-}
-
-void check_input(const char* name, const at::Tensor& self) {
-  check_real_dtype(name, "self", self.scalar_type());
-  check_rank_limit(name, {"self", self});
 }
 
 void check_result_dtype(const char* name, const char* argument, Op op, at::ScalarType dtype) {
@@ -41,16 +35,6 @@ at::ScalarType result_dtype(const char* name, Op op, at::ScalarType input, Optio
   GPUOPS_CHECK(name, op != Op::kMean, "self must be floating-point for a mean, but is ",
                dtype_name(input), ". Pass a floating-point dtype.");
   return op == Op::kLogSumExp ? c10::get_default_dtype_as_scalartype() : at::kLong;
-}
-
-void check_has_elements(const char* name, const at::Tensor& self, const Reduction& reduction) {
-  if (!picks_an_element(reduction.op)) return;
-  const c10::SymIntArrayRef sizes = self.sym_sizes();
-  for (size_t dim = 0; dim < sizes.size(); ++dim) {
-    GPUOPS_CHECK(name, !reduction.axes[dim] || holds(sizes[dim].sym_ne(0)),
-                 "self must not be empty along a reduced dim, but dim ", dim, " of shape ", sizes,
-                 " is");
-  }
 }
 
 // The dims that sum_to_size would reduce.
@@ -77,56 +61,65 @@ void check_accumulator_dtype(Op op, at::ScalarType out, at::ScalarType input) {
 
 }  // namespace
 
-Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalDims dim,
+Reduction parse_call(const char* name, Op op, const at::Tensor& self, OptionalDims dim,
                      bool keepdim, OptionalDtype dtype) {
-  check_input(name, self);
+  check_rank_limit(name, {"self", self});
   const at::IntArrayRef dims = dim ? *dim : at::IntArrayRef();
-  const Reduction reduction{.op = op,
-                            .axes = parse_dims(name, "self", self.sym_sizes(), dims),
-                            .keepdim = keepdim,
-                            .dtype = result_dtype(name, op, self.scalar_type(), dtype)};
-  check_has_elements(name, self, reduction);
-  return reduction;
+  return {.op = op,
+          .axes = parse_dims(name, "self", self.sym_sizes(), dims),
+          .keepdim = keepdim,
+          .dtype = result_dtype(name, op, self.scalar_type(), dtype)};
 }
 
-Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalInt dim,
+Reduction parse_call(const char* name, Op op, const at::Tensor& self, OptionalInt dim,
                      bool keepdim) {
-  return dim ? check_call(name, op, self, *dim, keepdim)
-             : check_call(name, op, self, OptionalDims(), keepdim);
+  return dim ? parse_call(name, op, self, *dim, keepdim)
+             : parse_call(name, op, self, OptionalDims(), keepdim);
 }
 
-Reduction check_call(const char* name, Op op, const at::Tensor& self, int64_t dim, bool keepdim) {
-  return check_call(name, op, self, OptionalDims(at::IntArrayRef(dim)), keepdim);
+Reduction parse_call(const char* name, Op op, const at::Tensor& self, int64_t dim, bool keepdim) {
+  return parse_call(name, op, self, OptionalDims(at::IntArrayRef(dim)), keepdim);
 }
 
-Reduction check_call(const char* name, TyingNans extreme, const at::Tensor& self,
+Reduction parse_call(const char* name, TyingNans extreme, const at::Tensor& self,
                      OptionalDims dim) {
-  Reduction reduction = check_call(name, extreme.op, self, dim, /*keepdim=*/false);
+  Reduction reduction = parse_call(name, extreme.op, self, dim, /*keepdim=*/false);
   reduction.nans_tie = true;
   return reduction;
 }
 
-Reduction check_call(const char* name, std::nullptr_t, const at::Tensor& self, std::string_view op,
+Reduction parse_call(const char* name, std::nullptr_t, const at::Tensor& self, std::string_view op,
                      OptionalDims dim, bool keepdim, std::string_view map, OptionalDtype dtype,
                      OptionalInt splits) {
   Reduction reduction =
-      check_call(name, parse_option<Op>(name, "op", op, kValueOpNames), self, dim, keepdim, dtype);
+      parse_call(name, parse_option<Op>(name, "op", op, kValueOpNames), self, dim, keepdim, dtype);
   reduction.map = parse_option<Map>(name, "map", map, kMapNames);
   reduction.splits = parse_splits(name, splits);
   return reduction;
 }
 
+void check_input(const char* name, const at::Tensor& self, const Reduction& reduction) {
+  check_real_dtype(name, "self", self.scalar_type());
+  if (!picks_an_element(reduction.op)) return;
+  const c10::SymIntArrayRef sizes = self.sym_sizes();
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    GPUOPS_CHECK(name, !reduction.axes[dim] || holds(sizes[dim].sym_ne(0)),
+                 "self must not be empty along a reduced dim, but dim ", dim, " of shape ", sizes,
+                 " is");
+  }
+}
+
 Reduction check_accumulate(const at::Tensor& out, const at::Tensor& self, std::string_view op,
                            std::string_view map) {
-  check_input(kAccumulate, self);
+  check_rank_limit(kAccumulate, {"self", self});
   check_same_device(kAccumulate, {"self", self}, {"out", out});
   const Reduction reduction{.op = parse_option<Op>(kAccumulate, "op", op, kValueOpNames),
                             .map = parse_option<Map>(kAccumulate, "map", map, kMapNames),
                             .axes = axes_to_reach(out, self),
                             .keepdim = true,
                             .dtype = out.scalar_type()};
+  check_input(kAccumulate, self, reduction);
   check_accumulator_dtype(reduction.op, out.scalar_type(), self.scalar_type());
-  check_has_elements(kAccumulate, self, reduction);
   if (!out.is_meta()) {
     check_no_self_overlap(kAccumulate, {"out", out});
     if (!is_same_view(out, self)) check_no_overlap(kAccumulate, {"out", out}, {"self", self});
@@ -138,8 +131,9 @@ Reduction check_plan_query(const at::Tensor& self, std::string_view op, Optional
                            OptionalInt splits) {
   const char* name = "plan_reduce";
   Reduction reduction =
-      check_call(name, parse_option<Op>(name, "op", op, kOpNames), self, dim, /*keepdim=*/false);
+      parse_call(name, parse_option<Op>(name, "op", op, kOpNames), self, dim, /*keepdim=*/false);
   reduction.splits = parse_splits(name, splits);
+  check_input(name, self, reduction);
   return reduction;
 }
 

@@ -1,31 +1,33 @@
-// Checks a call's arguments and says what it asks for. There is a check_call for each parameter
-// list in the schemas; `name` is the operator's, for messages.
+// Reads what a call asks for, and checks it. There is a parse_call for each parameter list in the
+// schemas, which raises only if it cannot read them. `name` is the operator's, for messages.
 #pragma once
 
-#include "ops/reduce/reduction.h"
+#include "ops/reduce/call.h"
 
 namespace gpuops::reduce {
 
-inline constexpr const char* kAccumulate = "reduce_accumulate_";
+inline constexpr char kAccumulate[] = "reduce_accumulate_";
 
-Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalDims dim,
+Reduction parse_call(const char* name, Op op, const at::Tensor& self, OptionalDims dim,
                      bool keepdim, OptionalDtype dtype = std::nullopt);
-Reduction check_call(const char* name, Op op, const at::Tensor& self, OptionalInt dim,
+Reduction parse_call(const char* name, Op op, const at::Tensor& self, OptionalInt dim,
                      bool keepdim);
-Reduction check_call(const char* name, Op op, const at::Tensor& self, int64_t dim, bool keepdim);
+Reduction parse_call(const char* name, Op op, const at::Tensor& self, int64_t dim, bool keepdim);
 
 // An amax or amin that shares its gradient among NaNs, as max() and min() do. vmap turns those into
 // this.
 struct TyingNans {
   Op op;
 };
-Reduction check_call(const char* name, TyingNans extreme, const at::Tensor& self,
+Reduction parse_call(const char* name, TyingNans extreme, const at::Tensor& self,
                      OptionalDims dim = std::nullopt);
 
 // For `reduce`, whose op is an argument.
-Reduction check_call(const char* name, std::nullptr_t, const at::Tensor& self, std::string_view op,
+Reduction parse_call(const char* name, std::nullptr_t, const at::Tensor& self, std::string_view op,
                      OptionalDims dim, bool keepdim, std::string_view map, OptionalDtype dtype,
                      OptionalInt splits);
+
+void check_input(const char* name, const at::Tensor& self, const Reduction& reduction);
 
 Reduction check_accumulate(const at::Tensor& out, const at::Tensor& self, std::string_view op,
                            std::string_view map);

@@ -74,11 +74,6 @@ void write_indices(const Reduction& reduction, const at::Tensor& self, const Out
 }
 
 struct CpuBackend {
-  static at::Tensor empty_result(const Reduction& reduction, const at::Tensor& self,
-                                 at::ScalarType dtype) {
-    return at::empty(reduction.result_shape(self.sizes()), self.options().dtype(dtype));
-  }
-
   static void reduce(const Reduction& reduction, const at::Tensor& self, const Outputs& outputs) {
     if (outputs.either().numel() == 0) return;
     if (gives_indices(reduction.op)) {

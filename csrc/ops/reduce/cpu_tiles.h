@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "kernels/common/integer_math.h"
-#include "ops/reduce/reduction.h"
+#include "ops/reduce/call.h"
 
 namespace gpuops::reduce {
 

@@ -1,14 +1,13 @@
-#include <ATen/cuda/EmptyTensor.h>
-
 #include "kernels/reduce/launch.h"
-#include "ops/common/cuda_call.h"
+#include "ops/common/gpu.h"
 #include "ops/reduce/backend.h"
 #include "ops/reduce/tensor_problem.h"
 
 namespace gpuops::reduce {
 namespace {
 
-Operands operands_of(const Reduction& reduction, const at::Tensor& self, const Outputs& outputs) {
+[[maybe_unused]] Operands operands_of(const Reduction& reduction, const at::Tensor& self,
+                                      const Outputs& outputs) {
   const auto& [values, indices, adds_to_values] = outputs;
   return {.in = self.const_data_ptr(),
           .map = reduction.map,
@@ -19,22 +18,15 @@ Operands operands_of(const Reduction& reduction, const at::Tensor& self, const O
 }
 
 struct CudaBackend {
-  static at::Tensor empty_result(const Reduction& reduction, const at::Tensor& self,
-                                 at::ScalarType dtype) {
-    // at::empty would go through the dispatcher again, which a small call would notice.
-    return at::detail::empty_cuda(reduction.result_shape(self.sizes()), dtype, self.device(),
-                                  std::nullopt);
-  }
-
   static void reduce(const Reduction& reduction, const at::Tensor& self, const Outputs& outputs) {
-    if (outputs.either().numel() == 0) return;
+    if (wants_only_shapes(self) || outputs.either().numel() == 0) return;
     const TensorProblem problem(reduction, self, outputs.either());
     if (!problem.is_plannable()) return reduce_copies(reduction, self, outputs);
-    const CudaCall call(self);
-    const Plan plan = problem.plan(call.limits());
-    const at::DataPtr workspace =
-        plan.workspace_bytes > 0 ? call.workspace(plan.workspace_bytes) : at::DataPtr();
-    launch_reduce(plan, operands_of(reduction, self, outputs), workspace.get(), call.stream());
+    const Gpu gpu(self);
+    const Plan plan = problem.plan(gpu.limits());
+    gpu.run(plan, [&](void* workspace, auto stream) {
+      launch_reduce(plan, operands_of(reduction, self, outputs), workspace, stream);
+    });
   }
 
   static void reduce_copies(const Reduction& reduction, const at::Tensor& self,
@@ -50,5 +42,6 @@ struct CudaBackend {
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, CUDA, m) { Operators<CudaBackend>::register_in(m); }
+TORCH_LIBRARY_IMPL(gpuops, Meta, m) { Operators<CudaBackend>::register_in(m); }
 
 }  // namespace gpuops::reduce

@@ -84,7 +84,7 @@ struct Derivative {
 
   [[nodiscard]] at::Tensor times_op_slope(const at::Tensor& factor) const {
     if (op != Op::kProd) return factor;
-    return times_slope(factor, prod_of_others_op().call(apply_map(op, map, cast_input()), dims));
+    return times_slope(factor, ProdOfOthers::call(apply_map(op, map, cast_input()), dims));
   }
 
   [[nodiscard]] at::Tensor find_ties() const {
@@ -105,12 +105,12 @@ struct Derivative {
   }
 
   [[nodiscard]] at::Tensor extreme_of(const at::Tensor& elements, Op which) const {
-    return Reduce::handle().call(elements, name_of(which), dims, /*keepdim=*/true, "identity",
-                                 elements.scalar_type(), std::nullopt);
+    return Reduce::call(elements, name_of(which), dims, /*keepdim=*/true, "identity",
+                        elements.scalar_type(), std::nullopt);
   }
 
   [[nodiscard]] at::Tensor sum(const at::Tensor& terms, at::ScalarType total_dtype) const {
-    return Sum::handle().call(terms, dims, /*keepdim=*/true, total_dtype);
+    return Sum::call(terms, dims, /*keepdim=*/true, total_dtype);
   }
 
   [[nodiscard]] at::Scalar count() const {

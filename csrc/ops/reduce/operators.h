@@ -2,59 +2,44 @@
 // all.
 #pragma once
 
-#include <algorithm>
-#include <string>
 #include <tuple>
 
-#include "ops/common/operator_handle.h"
+#include "ops/common/operator.h"
 #include "ops/reduce/checks.h"
 
 namespace gpuops::reduce {
 
-// A string literal as a template argument.
-template <size_t kSize>
-struct Name {
-  consteval Name(const char (&literal)[kSize]) { std::ranges::copy(literal, text); }
-  char text[kSize]{};
-};
-
 // `Args` are the parameters after `self`.
 template <Name kName, auto kOp, typename Result, typename... Args>
-struct Operator {
-  static Reduction check(const at::Tensor& self, Args... args) {
-    return check_call(kName.text, kOp, self, args...);
-  }
-
-  static const auto& handle() {
-    static const auto op = [] {
-      const std::string name = kName.text;
-      const size_t dot = name.find('.');
-      const std::string overload = dot == std::string::npos ? "" : name.substr(dot + 1);
-      return find_operator<Result(const at::Tensor&, Args...)>(
-          ("gpuops::" + name.substr(0, dot)).c_str(), overload.c_str());
-    }();
-    return op;
+struct Reducing : Operator<kName, Result(const at::Tensor&, Args...)> {
+  static Reduction parse(const at::Tensor& self, Args... args) {
+    return parse_call(kName.text, kOp, self, args...);
   }
 };
 
 using ValuesAndIndices = std::tuple<at::Tensor, at::Tensor>;
 
-using Sum = Operator<"sum", Op::kSum, at::Tensor, OptionalDims, bool, OptionalDtype>;
-using Mean = Operator<"mean", Op::kMean, at::Tensor, OptionalDims, bool, OptionalDtype>;
-using Prod = Operator<"prod", Op::kProd, at::Tensor, OptionalDims, bool, OptionalDtype>;
-using Amax = Operator<"amax", Op::kMax, at::Tensor, OptionalDims, bool>;
-using Amin = Operator<"amin", Op::kMin, at::Tensor, OptionalDims, bool>;
-using LogSumExp = Operator<"logsumexp", Op::kLogSumExp, at::Tensor, OptionalDims, bool>;
-using Max = Operator<"max", TyingNans{Op::kMax}, at::Tensor>;
-using Min = Operator<"min", TyingNans{Op::kMin}, at::Tensor>;
-using MaxOver = Operator<"_max_over", TyingNans{Op::kMax}, at::Tensor, OptionalDims>;
-using MinOver = Operator<"_min_over", TyingNans{Op::kMin}, at::Tensor, OptionalDims>;
-using MaxDim = Operator<"max.dim", Op::kArgMax, ValuesAndIndices, int64_t, bool>;
-using MinDim = Operator<"min.dim", Op::kArgMin, ValuesAndIndices, int64_t, bool>;
-using ArgMax = Operator<"argmax", Op::kArgMax, at::Tensor, OptionalInt, bool>;
-using ArgMin = Operator<"argmin", Op::kArgMin, at::Tensor, OptionalInt, bool>;
-using Reduce = Operator<"reduce", nullptr, at::Tensor, std::string_view, OptionalDims, bool,
+using Sum = Reducing<"sum", Op::kSum, at::Tensor, OptionalDims, bool, OptionalDtype>;
+using Mean = Reducing<"mean", Op::kMean, at::Tensor, OptionalDims, bool, OptionalDtype>;
+using Prod = Reducing<"prod", Op::kProd, at::Tensor, OptionalDims, bool, OptionalDtype>;
+using Amax = Reducing<"amax", Op::kMax, at::Tensor, OptionalDims, bool>;
+using Amin = Reducing<"amin", Op::kMin, at::Tensor, OptionalDims, bool>;
+using LogSumExp = Reducing<"logsumexp", Op::kLogSumExp, at::Tensor, OptionalDims, bool>;
+using Max = Reducing<"max", TyingNans{Op::kMax}, at::Tensor>;
+using Min = Reducing<"min", TyingNans{Op::kMin}, at::Tensor>;
+using MaxOver = Reducing<"_max_over", TyingNans{Op::kMax}, at::Tensor, OptionalDims>;
+using MinOver = Reducing<"_min_over", TyingNans{Op::kMin}, at::Tensor, OptionalDims>;
+using MaxDim = Reducing<"max.dim", Op::kArgMax, ValuesAndIndices, int64_t, bool>;
+using MinDim = Reducing<"min.dim", Op::kArgMin, ValuesAndIndices, int64_t, bool>;
+using ArgMax = Reducing<"argmax", Op::kArgMax, at::Tensor, OptionalInt, bool>;
+using ArgMin = Reducing<"argmin", Op::kArgMin, at::Tensor, OptionalInt, bool>;
+using Reduce = Reducing<"reduce", nullptr, at::Tensor, std::string_view, OptionalDims, bool,
                         std::string_view, OptionalDtype, OptionalInt>;
+
+using Accumulate = Operator<kAccumulate, void(const at::Tensor&, const at::Tensor&,
+                                              std::string_view, std::string_view)>;
+// An operator, to hide the depth of its tree from tracing with dynamic shapes.
+using ProdOfOthers = Operator<"_prod_of_others", at::Tensor(const at::Tensor&, at::IntArrayRef)>;
 
 void for_each_operator(const auto& visit) {
   const std::tuple<Sum, Mean, Prod, Amax, Amin, LogSumExp, Max, Min, MaxOver, MinOver, MaxDim,

@@ -30,9 +30,8 @@ std::tuple<std::string, std::vector<int64_t>, int64_t, int64_t> query_plan(const
   const Reduction reduction = check_plan_query(self, op, dim, splits);
   TORCH_CHECK(sm_count >= 1, "gpuops::plan_reduce: sm_count must be positive, but is ", sm_count);
   const Plan plan = plan_for(reduction, self, {.sm_count = static_cast<int>(sm_count)});
-  std::vector<int64_t> grid = {plan.grid.blocks, plan.merge.grid.blocks};
-  grid.resize(plan.stages);
-  return {std::string(name_of(plan.strategy)), grid, plan.splits, plan.workspace_bytes};
+  const PlanSummary summary = summarize(plan);
+  return {std::string(summary.strategy), summary.grid, plan.splits, plan.workspace_bytes};
 }
 
 }  // namespace

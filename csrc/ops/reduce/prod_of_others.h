@@ -25,19 +25,13 @@ inline at::Tensor prod_of_others_in_rows(const at::Tensor& rows) {
 
 // Made of ATen's operators, so autograd can differentiate it to any order.
 inline at::Tensor prod_of_others(const at::Tensor& self, at::IntArrayRef dim) {
-  const at::DimVector dims = Prod::check(self, dim, /*keepdim=*/true, std::nullopt).dims();
+  const at::DimVector dims = Prod::parse(self, dim, /*keepdim=*/true, std::nullopt).dims();
   if (dims.empty()) return at::ones_like(self);
   at::DimVector last_dims(dims.size());
   std::iota(last_dims.begin(), last_dims.end(), -std::ssize(dims));
   const at::Tensor moved = self.movedim(dims, last_dims);
   const at::Tensor others = prod_of_others_in_rows(moved.flatten(last_dims.front()));
   return others.reshape_as(moved).movedim(last_dims, dims).contiguous();
-}
-
-// The same as an operator, which hides the tree's depth from tracing with dynamic shapes.
-inline const auto& prod_of_others_op() {
-  static const auto op = find_operator<decltype(prod_of_others)>("gpuops::_prod_of_others");
-  return op;
 }
 
 }  // namespace gpuops::reduce

@@ -1,26 +1,15 @@
-// The reduction operators as callers see them: schemas, results' shapes (Meta) and C++ functions.
+// The reduction operators as callers see them: schemas and C++ functions.
 
 #include <ATen/ops/empty.h>
 
 #include "gpuops/gpuops.h"
-#include "ops/common/define_operator.h"
-#include "ops/reduce/backend.h"
+#include "ops/reduce/operators.h"
 
 namespace gpuops::reduce {
 namespace {
 
-struct MetaBackend {
-  static at::Tensor empty_result(const Reduction& reduction, const at::Tensor& self,
-                                 at::ScalarType dtype) {
-    return at::empty_symint(reduction.result_shape(self.sym_sizes()), self.options().dtype(dtype));
-  }
-
-  static void reduce(const Reduction& /*reduction*/, const at::Tensor& /*self*/,
-                     const Outputs& /*outputs*/) {}
-};
-
 at::Tensor prod_of_others_meta(const at::Tensor& self, at::IntArrayRef dim) {
-  Prod::check(self, dim, /*keepdim=*/true, std::nullopt);
+  check_input(Prod::name, self, Prod::parse(self, dim, /*keepdim=*/true, std::nullopt));
   return at::empty_symint(self.sym_sizes(), self.options());
 }
 
@@ -48,10 +37,7 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
   define({"_prod_of_others"}, "(Tensor self, int[] dim) -> Tensor");
 }
 
-TORCH_LIBRARY_IMPL(gpuops, Meta, m) {
-  Operators<MetaBackend>::register_in(m);
-  m.impl("_prod_of_others", prod_of_others_meta);
-}
+TORCH_LIBRARY_IMPL(gpuops, Meta, m) { m.impl("_prod_of_others", prod_of_others_meta); }
 
 }  // namespace gpuops::reduce
 
@@ -60,59 +46,57 @@ namespace gpuops::ops {
 using namespace gpuops::reduce;
 
 at::Tensor sum(const at::Tensor& self, OptionalDims dim, bool keepdim, OptionalDtype dtype) {
-  return Sum::handle().call(self, dim, keepdim, dtype);
+  return Sum::call(self, dim, keepdim, dtype);
 }
 
 at::Tensor mean(const at::Tensor& self, OptionalDims dim, bool keepdim, OptionalDtype dtype) {
-  return Mean::handle().call(self, dim, keepdim, dtype);
+  return Mean::call(self, dim, keepdim, dtype);
 }
 
 at::Tensor prod(const at::Tensor& self, OptionalDims dim, bool keepdim, OptionalDtype dtype) {
-  return Prod::handle().call(self, dim, keepdim, dtype);
+  return Prod::call(self, dim, keepdim, dtype);
 }
 
 at::Tensor amax(const at::Tensor& self, OptionalDims dim, bool keepdim) {
-  return Amax::handle().call(self, dim, keepdim);
+  return Amax::call(self, dim, keepdim);
 }
 
 at::Tensor amin(const at::Tensor& self, OptionalDims dim, bool keepdim) {
-  return Amin::handle().call(self, dim, keepdim);
+  return Amin::call(self, dim, keepdim);
 }
 
 at::Tensor logsumexp(const at::Tensor& self, OptionalDims dim, bool keepdim) {
-  return LogSumExp::handle().call(self, dim, keepdim);
+  return LogSumExp::call(self, dim, keepdim);
 }
 
-at::Tensor max(const at::Tensor& self) { return Max::handle().call(self); }
+at::Tensor max(const at::Tensor& self) { return Max::call(self); }
 
-at::Tensor min(const at::Tensor& self) { return Min::handle().call(self); }
+at::Tensor min(const at::Tensor& self) { return Min::call(self); }
 
 ValuesAndIndices max(const at::Tensor& self, int64_t dim, bool keepdim) {
-  return MaxDim::handle().call(self, dim, keepdim);
+  return MaxDim::call(self, dim, keepdim);
 }
 
 ValuesAndIndices min(const at::Tensor& self, int64_t dim, bool keepdim) {
-  return MinDim::handle().call(self, dim, keepdim);
+  return MinDim::call(self, dim, keepdim);
 }
 
 at::Tensor argmax(const at::Tensor& self, OptionalInt dim, bool keepdim) {
-  return ArgMax::handle().call(self, dim, keepdim);
+  return ArgMax::call(self, dim, keepdim);
 }
 
 at::Tensor argmin(const at::Tensor& self, OptionalInt dim, bool keepdim) {
-  return ArgMin::handle().call(self, dim, keepdim);
+  return ArgMin::call(self, dim, keepdim);
 }
 
 at::Tensor reduce(const at::Tensor& self, std::string_view op, OptionalDims dim, bool keepdim,
                   std::string_view map, OptionalDtype dtype, OptionalInt splits) {
-  return Reduce::handle().call(self, op, dim, keepdim, map, dtype, splits);
+  return Reduce::call(self, op, dim, keepdim, map, dtype, splits);
 }
 
 void reduce_accumulate_(const at::Tensor& out, const at::Tensor& self, std::string_view op,
                         std::string_view map) {
-  static const auto handle =
-      find_operator<decltype(reduce_accumulate_)>("gpuops::reduce_accumulate_");
-  handle.call(out, self, op, map);
+  Accumulate::call(out, self, op, map);
 }
 
 }  // namespace gpuops::ops

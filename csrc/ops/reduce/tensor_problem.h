@@ -8,7 +8,7 @@
 
 #include "kernels/reduce/plan.h"
 #include "ops/common/views.h"
-#include "ops/reduce/reduction.h"
+#include "ops/reduce/call.h"
 
 namespace gpuops::reduce {
 
@@ -20,7 +20,7 @@ class TensorProblem {
         problem_{.dims = {dims_.data(), dims_.size()},
                  .op = reduction.op,
                  .dtype = dtype_of(self),
-                 .address = reinterpret_cast<uintptr_t>(self.const_data_ptr()),
+                 .address = reinterpret_cast<uintptr_t>(address_to_read(self)),
                  .splits = reduction.splits} {
     const at::IntArrayRef sizes = self.sizes();
     const at::IntArrayRef strides = self.strides();
@@ -29,7 +29,7 @@ class TensorProblem {
     for (size_t dim = sizes.size(); dim-- > 0;) {
       const bool is_reduced = reduction.axes[dim];
       if (!is_reduced || reduction.keepdim) --out_dim;
-      dims_[dim] = {sizes[dim], strides[dim], is_reduced ? 0 : out_strides[out_dim], is_reduced};
+      dims_[dim] = {sizes[dim], {strides[dim], is_reduced ? 0 : out_strides[out_dim]}, is_reduced};
     }
   }
   TensorProblem(const TensorProblem&) = delete;

@@ -8,9 +8,6 @@
 #include <vector>
 
 #include "ops/common/checks.h"
-#include "ops/common/in_place.h"
-#include "ops/common/negation.h"
-#include "ops/sort/checks.h"
 #include "ops/sort/operators.h"
 #include "ops/sort/slices.h"
 
@@ -21,7 +18,7 @@ using Dims = std::vector<int64_t>;
 
 at::Tensor sorted_by(const at::Tensor& keys, const at::Tensor& values, at::IntArrayRef dim,
                      bool descending) {
-  return std::get<1>(sort_by_key_op().call(keys.detach(), values, dim, descending));
+  return std::get<1>(SortByKey::call(keys.detach(), values, dim, descending));
 }
 
 bool can_scatter(at::ScalarType dtype) {
@@ -45,10 +42,10 @@ variable_list unsort_formula(const Upstream& upstream, const at::Tensor& indices
 }
 
 void record_unsort(const char* name, const at::Tensor& source, const at::Tensor& sorted,
-                   const at::Tensor& indices, const Call& call) {
+                   const at::Tensor& indices, at::IntArrayRef dim) {
   if (!needs_backward(source)) return;
-  record_backward<unsort_formula>(name, {source}, {sorted}, indices,
-                                  Dims(call.dims.begin(), call.dims.end()));
+  const DimSet axes = parse_dims(name, "source", source.sym_sizes(), dim);
+  record_backward<unsort_formula>(name, {source}, {sorted}, indices, vector_of(axes));
 }
 
 void sort_tangent(const at::Tensor& source, const at::Tensor& sorted, const at::Tensor& keys,
@@ -60,12 +57,9 @@ void sort_tangent(const at::Tensor& source, const at::Tensor& sorted, const at::
 
 TensorPair sort_autograd(c10::DispatchKeySet dispatch, const at::Tensor& self, at::IntArrayRef dim,
                          bool descending, OptionalDtype index_dtype) {
-  TensorPair out = below_autograd(sort_op(), dispatch, self, dim, descending, index_dtype);
+  TensorPair out = below_autograd<Sort>(dispatch, self, dim, descending, index_dtype);
   const auto& [values, indices] = out;
-  if (needs_backward(self)) {
-    record_unsort("GpuopsSortBackward", self, values, indices,
-                  check_sort(self, dim, descending, index_dtype));
-  }
+  record_unsort("GpuopsSortBackward", self, values, indices, dim);
   sort_tangent(self, values, self, dim, descending);
   return out;
 }
@@ -73,15 +67,13 @@ TensorPair sort_autograd(c10::DispatchKeySet dispatch, const at::Tensor& self, a
 // Each output has a node of its own, so that it needs a gradient only if its source does.
 TensorPair sort_by_key_autograd(c10::DispatchKeySet dispatch, const at::Tensor& keys,
                                 const at::Tensor& values, at::IntArrayRef dim, bool descending) {
-  TensorPair out = below_autograd(sort_by_key_op(), dispatch, keys, values, dim, descending);
+  TensorPair out = below_autograd<SortByKey>(dispatch, keys, values, dim, descending);
   const auto& [sorted_keys, sorted_values] = out;
   if (needs_backward(keys, values)) {
     // A gather could spare this second sort, but takes fewer dtypes and gives other strides.
-    const at::Tensor indices =
-        std::get<1>(sort_op().call(keys.detach(), dim, descending, at::kInt));
-    const Call call = check_sort_by_key(keys, values, dim, descending);
-    record_unsort("GpuopsSortByKeyBackward", keys, sorted_keys, indices, call);
-    record_unsort("GpuopsSortByKeyBackward", values, sorted_values, indices, call);
+    const at::Tensor indices = std::get<1>(Sort::call(keys.detach(), dim, descending, at::kInt));
+    record_unsort("GpuopsSortByKeyBackward", keys, sorted_keys, indices, dim);
+    record_unsort("GpuopsSortByKeyBackward", values, sorted_values, indices, dim);
   }
   sort_tangent(keys, sorted_keys, keys, dim, descending);
   sort_tangent(values, sorted_values, keys, dim, descending);
@@ -91,20 +83,8 @@ TensorPair sort_by_key_autograd(c10::DispatchKeySet dispatch, const at::Tensor& 
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, Autograd, m) {
-  m.impl("sort", sort_autograd);
-  m.impl("sort_by_key", sort_by_key_autograd);
-  m.impl("sort_", refuse_gradients());
-  m.impl("sort_by_key_", refuse_gradients());
-}
-
-TORCH_LIBRARY_IMPL(gpuops, Negative, m) {
-  m.impl("sort_", resolve_negation());
-  m.impl("sort_by_key_", resolve_negation());
-}
-
-TORCH_LIBRARY_IMPL(gpuops, ADInplaceOrView, m) {
-  m.impl("sort_", bump_versions());
-  m.impl("sort_by_key_", bump_versions());
+  m.impl(Sort::name, sort_autograd);
+  m.impl(SortByKey::name, sort_by_key_autograd);
 }
 
 }  // namespace gpuops::sort

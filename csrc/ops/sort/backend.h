@@ -1,9 +1,6 @@
-// The operators, written once over a backend that has two functions:
+// The operators, written once over a backend that has one function, which gets checked arguments:
 //
-//   static at::Tensor empty_like(const at::Tensor& source, at::ScalarType dtype);
 //   static void sort(const Call&, const Tensors&);
-//
-// `empty_like` gives the result_strides of `source`. `sort` gets checked arguments.
 #pragma once
 
 #include <torch/library.h>
@@ -11,6 +8,7 @@
 #include <utility>
 
 #include "ops/sort/checks.h"
+#include "ops/sort/results.h"
 
 namespace gpuops::sort {
 
@@ -18,10 +16,10 @@ template <typename Backend>
 class Operators {
  public:
   static void register_in(torch::Library& m) {
-    m.impl("sort", TORCH_FN(sort));
-    m.impl("sort_", TORCH_FN(sort_in_place));
-    m.impl("sort_by_key", TORCH_FN(sort_by_key));
-    m.impl("sort_by_key_", TORCH_FN(sort_by_key_in_place));
+    m.impl(Sort::name, TORCH_FN(sort));
+    m.impl(SortInPlace::name, TORCH_FN(sort_in_place));
+    m.impl(SortByKey::name, TORCH_FN(sort_by_key));
+    m.impl(SortByKeyInPlace::name, TORCH_FN(sort_by_key_in_place));
   }
 
  private:
@@ -29,8 +27,8 @@ class Operators {
                          OptionalDtype index_dtype) {
     const Call call = check_sort(self, dim, descending, index_dtype);
     Tensors tensors{.source_keys = self,
-                    .keys = Backend::empty_like(self, self.scalar_type()),
-                    .indices = Backend::empty_like(self, index_dtype.value_or(at::kLong))};
+                    .keys = empty_result(self, self.scalar_type()),
+                    .indices = empty_result(self, index_dtype.value_or(at::kLong))};
     Backend::sort(call, tensors);
     return {std::move(tensors.keys), std::move(tensors.indices)};
   }
@@ -39,9 +37,9 @@ class Operators {
                                 at::IntArrayRef dim, bool descending) {
     const Call call = check_sort_by_key(keys, values, dim, descending);
     Tensors tensors{.source_keys = keys,
-                    .keys = Backend::empty_like(keys, keys.scalar_type()),
+                    .keys = empty_result(keys, keys.scalar_type()),
                     .source_values = values,
-                    .values = Backend::empty_like(values, values.scalar_type())};
+                    .values = empty_result(values, values.scalar_type())};
     Backend::sort(call, tensors);
     return {std::move(tensors.keys), std::move(tensors.values)};
   }

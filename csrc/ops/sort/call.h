@@ -6,13 +6,15 @@
 #include <optional>
 #include <tuple>
 
+#include "ops/common/parse.h"
+
 namespace gpuops::sort {
 
 using OptionalDtype = std::optional<at::ScalarType>;
 using TensorPair = std::tuple<at::Tensor, at::Tensor>;
 
 struct Call {
-  at::DimVector dims;  // ascending; a 0-d tensor has none
+  DimSet axes;  // the sorted dims; a 0-d tensor has none
   bool descending = false;
 };
 

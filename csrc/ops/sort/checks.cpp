@@ -1,41 +1,31 @@
 #include "ops/sort/checks.h"
 
-#include <algorithm>
 #include <cstdint>
 
 #include "kernels/sort/problem.h"
 #include "ops/common/checks.h"
 #include "ops/common/parse.h"
-#include "ops/common/real_dtype.h"
 
 namespace gpuops::sort {
 namespace {
 
 constexpr int64_t kMaxInt16Length = int64_t{INT16_MAX} + 1;
 
-at::DimVector slice_dims(const char* op, Argument keys, at::IntArrayRef dims) {
-  GPUOPS_CHECK(op, !dims.empty(), "dim must name at least one dim, but is []. To sort all of ",
-               keys.name, " as one slice, list every dim.");
-  const DimSet named = parse_dims(op, keys.name, keys.tensor.sym_sizes(), dims);
-  at::DimVector ascending;
-  for (int64_t dim = 0; dim < keys.tensor.dim(); ++dim) {
-    if (named[dim]) ascending.push_back(dim);
-  }
-  return ascending;
-}
-
 // A symbolic length gives 0 and is checked when the call runs. A guard on it would make
 // torch.export refuse a dim that has no upper bound.
 int64_t known_length(const at::Tensor& keys, const Call& call) {
   int64_t length = 1;
-  for (const int64_t dim : call.dims) length *= keys.sym_size(dim).maybe_as_int().value_or(0);
+  for (const int64_t dim : listed(call.axes))
+    length *= keys.sym_size(dim).maybe_as_int().value_or(0);
   return length;
 }
 
 Call check_keys(const char* op, Argument keys, at::IntArrayRef dim, bool descending) {
   check_real_dtype(op, keys.name, keys.tensor.scalar_type());
   check_rank_limit(op, keys);
-  Call call{slice_dims(op, keys, dim), descending};
+  GPUOPS_CHECK(op, !dim.empty(), "dim must name at least one dim, but is []. To sort all of ",
+               keys.name, " as one slice, list every dim.");
+  const Call call{parse_dims(op, keys.name, keys.tensor.sym_sizes(), dim), descending};
   const int64_t length = known_length(keys.tensor, call);
   GPUOPS_CHECK(op, length <= kMaxLength, "a slice of ", keys.name, " may have at most ", kMaxLength,
                " elements, but dim ", dim, " of shape ", keys.tensor.sym_sizes(), " has ", length);
@@ -44,14 +34,9 @@ Call check_keys(const char* op, Argument keys, at::IntArrayRef dim, bool descend
 
 Call check_pairs(const char* op, const at::Tensor& keys, const at::Tensor& values,
                  at::IntArrayRef dim, bool descending) {
-  Call call = check_keys(op, {"keys", keys}, dim, descending);
+  const Call call = check_keys(op, {"keys", keys}, dim, descending);
   check_same_device(op, {"values", values}, {"keys", keys});
-  const auto is_equal = [](const c10::SymInt& a, const c10::SymInt& b) {
-    return holds(a.sym_eq(b));
-  };
-  GPUOPS_CHECK(op, std::ranges::equal(values.sym_sizes(), keys.sym_sizes(), is_equal),
-               "values must have the shape of keys, ", keys.sym_sizes(), ", but has shape ",
-               values.sym_sizes());
+  check_same_shape(op, {"values", values}, {"keys", keys});
   return call;
 }
 
@@ -59,8 +44,8 @@ Call check_pairs(const char* op, const at::Tensor& keys, const at::Tensor& value
 
 Call check_sort(const at::Tensor& self, at::IntArrayRef dim, bool descending,
                 OptionalDtype index_dtype) {
-  const char* op = "sort";
-  Call call = check_keys(op, {"self", self}, dim, descending);
+  const char* op = Sort::name;
+  const Call call = check_keys(op, {"self", self}, dim, descending);
   const at::ScalarType dtype = index_dtype.value_or(at::kLong);
   GPUOPS_CHECK(op, dtype == at::kLong || dtype == at::kInt || dtype == at::kShort,
                "index_dtype must be int64, int32 or int16, but is ", dtype_name(dtype));
@@ -71,26 +56,24 @@ Call check_sort(const at::Tensor& self, at::IntArrayRef dim, bool descending,
 }
 
 Call check_sort_in_place(const at::Tensor& self, at::IntArrayRef dim, bool descending) {
-  const char* op = "sort_";
-  Call call = check_keys(op, {"self", self}, dim, descending);
-  if (!self.is_meta()) check_no_self_overlap(op, {"self", self});
+  const char* op = SortInPlace::name;
+  const Call call = check_keys(op, {"self", self}, dim, descending);
+  check_no_self_overlap(op, {"self", self});
   return call;
 }
 
 Call check_sort_by_key(const at::Tensor& keys, const at::Tensor& values, at::IntArrayRef dim,
                        bool descending) {
-  return check_pairs("sort_by_key", keys, values, dim, descending);
+  return check_pairs(SortByKey::name, keys, values, dim, descending);
 }
 
 Call check_sort_by_key_in_place(const at::Tensor& keys, const at::Tensor& values,
                                 at::IntArrayRef dim, bool descending) {
-  const char* op = "sort_by_key_";
-  Call call = check_pairs(op, keys, values, dim, descending);
-  if (!keys.is_meta()) {
-    check_no_self_overlap(op, {"keys", keys});
-    check_no_self_overlap(op, {"values", values});
-    check_no_overlap(op, {"keys", keys}, {"values", values});
-  }
+  const char* op = SortByKeyInPlace::name;
+  const Call call = check_pairs(op, keys, values, dim, descending);
+  check_no_self_overlap(op, {"keys", keys});
+  check_no_self_overlap(op, {"values", values});
+  check_no_overlap(op, {"keys", keys}, {"values", values});
   return call;
 }
 

@@ -1,7 +1,7 @@
 // Checks each operator's arguments and says what they ask for.
 #pragma once
 
-#include "ops/sort/call.h"
+#include "ops/sort/operators.h"
 
 namespace gpuops::sort {
 

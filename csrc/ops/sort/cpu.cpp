@@ -1,20 +1,12 @@
-#include <ATen/ops/empty_strided.h>
-
 #include "ops/sort/backend.h"
-#include "ops/sort/result_strides.h"
 #include "ops/sort/slices.h"
 
 namespace gpuops::sort {
 namespace {
 
 struct CpuBackend {
-  static at::Tensor empty_like(const at::Tensor& source, at::ScalarType dtype) {
-    return at::empty_strided_symint(source.sym_sizes(), result_strides(source),
-                                    source.options().dtype(dtype));
-  }
-
   static void sort(const Call& call, const Tensors& tensors) {
-    const Slices slices(call.dims);
+    const Slices slices(listed(call.axes));
     const auto [keys, indices] =
         slices.join(tensors.source_keys).sort(/*stable=*/true, slices.dim(), call.descending);
     slices.store(tensors.keys, keys);

@@ -1,10 +1,7 @@
-#include <ATen/cuda/EmptyTensor.h>
-
 #include "kernels/sort/launch.h"
-#include "ops/common/cuda_call.h"
+#include "ops/common/gpu.h"
 #include "ops/common/views.h"
 #include "ops/sort/backend.h"
-#include "ops/sort/result_strides.h"
 #include "ops/sort/slices.h"
 
 namespace gpuops::sort {
@@ -13,7 +10,7 @@ namespace {
 void place(Problem& problem, Slot slot, const at::Tensor& tensor) {
   if (!tensor.defined()) return;
   const bool is_source = slot == kSourceKeys || slot == kSourceValues;
-  void* data = is_source ? const_cast<void*>(tensor.const_data_ptr()) : tensor.mutable_data_ptr();
+  void* data = is_source ? address_to_read(tensor) : address_to_write(tensor);
   problem.operands[slot] = {data, static_cast<int>(tensor.element_size())};
   const at::IntArrayRef strides = tensor.strides();
   for (size_t dim = 0; dim < strides.size(); ++dim) problem.dims[dim].strides[slot] = strides[dim];
@@ -23,7 +20,7 @@ Problem problem_of(const Call& call, const Tensors& tensors) {
   Problem problem{.dtype = dtype_of(tensors.keys), .descending = call.descending};
   problem.dims.reserve(tensors.keys.dim());
   for (const int64_t size : tensors.keys.sizes()) problem.dims.push_back({.size = size});
-  for (const int64_t dim : call.dims) problem.dims[dim].is_sorted = true;
+  for (const int64_t dim : listed(call.axes)) problem.dims[dim].is_named = true;
   // Destinations come first, since taking a copy-on-write tensor's address to write moves it.
   place(problem, kKeys, tensors.keys);
   place(problem, kIndices, tensors.indices);
@@ -35,33 +32,29 @@ Problem problem_of(const Call& call, const Tensors& tensors) {
 
 int64_t length_of(const Call& call, const at::Tensor& keys) {
   int64_t length = 1;
-  for (const int64_t dim : call.dims) length *= keys.size(dim);
+  for (const int64_t dim : listed(call.axes)) length *= keys.size(dim);
   return length;
 }
 
 // Asking the driver about clusters takes time, which a slice that fits one block is spared.
-DeviceLimits limits_for(int64_t length, Dtype dtype, const CudaCall& cuda) {
-  DeviceLimits limits = cuda.limits();
+DeviceLimits limits_for(int64_t length, Dtype dtype, const Gpu& gpu) {
+  DeviceLimits limits = gpu.limits();
   if (length > longest_in_one_pass(dtype, limits)) {
-    limits.largest_cluster = largest_sort_cluster(cuda.stream());
+    limits.largest_cluster =
+        gpu.ask([](auto stream) { return largest_sort_cluster(stream); }, limits.largest_cluster);
   }
   return limits;
 }
 
-struct CudaBackend {
-  static at::Tensor empty_like(const at::Tensor& source, at::ScalarType dtype) {
-    // at::empty_strided would go through the dispatcher again, which a small call would notice.
-    return at::detail::empty_strided_cuda(source.sizes(),
-                                          c10::asIntArrayRefUnchecked(result_strides(source)),
-                                          dtype, source.device());
-  }
+int64_t no_scratch(int64_t /*length*/, int /*key_bytes*/) { return 0; }
 
+struct CudaBackend {
   static void sort(const Call& call, const Tensors& tensors) {
-    if (tensors.keys.numel() == 0) return;
-    const CudaCall cuda(tensors.keys);
+    if (wants_only_shapes(tensors.keys) || tensors.keys.numel() == 0) return;
+    const Gpu gpu(tensors.keys);
     const int64_t length = length_of(call, tensors.keys);
     const Dtype dtype = dtype_of(tensors.keys);
-    const DeviceLimits limits = limits_for(length, dtype, cuda);
+    const DeviceLimits limits = limits_for(length, dtype, gpu);
     // A slice that takes several passes cannot have its values moved in place.
     if (tensors.values.defined() && tensors.values.is_same(tensors.source_values) &&
         length > longest_in_one_pass(dtype, limits)) {
@@ -69,10 +62,9 @@ struct CudaBackend {
     }
     const Problem problem = problem_of(call, tensors);
     if (!can_plan(problem)) return sort_copies(call, tensors);
-    const Plan plan = plan_sort(problem, limits, radix_scratch_bytes);
-    const at::DataPtr workspace =
-        plan.workspace_bytes > 0 ? cuda.workspace(plan.workspace_bytes) : at::DataPtr();
-    launch_sort(plan, workspace.get(), cuda.stream());
+    const auto scratch = gpu.ask([](auto /*stream*/) { return &radix_scratch_bytes; }, &no_scratch);
+    const Plan plan = plan_sort(problem, limits, scratch);
+    gpu.run(plan, [&](void* workspace, auto stream) { launch_sort(plan, workspace, stream); });
   }
 
   static void sort_from_spare_values(const Call& call, Tensors tensors) {
@@ -82,19 +74,19 @@ struct CudaBackend {
 
   // Contiguous tensors with one sorted dim are always plannable.
   static void sort_copies(const Call& call, const Tensors& tensors) {
-    const Slices slices(call.dims);
+    const Slices slices(listed(call.axes));
     const auto packed_copy = [&](const at::Tensor& source) {
       return slices.join(source).clone(at::MemoryFormat::Contiguous);
     };
     Tensors packed;
     packed.source_keys = packed.keys = packed_copy(tensors.source_keys);
     if (tensors.indices.defined()) {
-      packed.indices = empty_like(packed.keys, tensors.indices.scalar_type());
+      packed.indices = empty_result(packed.keys, tensors.indices.scalar_type());
     }
     if (tensors.values.defined()) {
       packed.source_values = packed.values = packed_copy(bits_of(tensors.source_values));
     }
-    sort({.dims = {slices.dim()}, .descending = call.descending}, packed);
+    sort({.axes = DimSet().set(slices.dim()), .descending = call.descending}, packed);
     slices.store(tensors.keys, packed.keys);
     if (tensors.indices.defined()) slices.store(tensors.indices, packed.indices);
     if (tensors.values.defined()) slices.store(bits_of(tensors.values), packed.values);
@@ -104,5 +96,6 @@ struct CudaBackend {
 }  // namespace
 
 TORCH_LIBRARY_IMPL(gpuops, CUDA, m) { Operators<CudaBackend>::register_in(m); }
+TORCH_LIBRARY_IMPL(gpuops, Meta, m) { Operators<CudaBackend>::register_in(m); }
 
 }  // namespace gpuops::sort

@@ -1,23 +1,14 @@
-// The out-of-place operators, as the dispatcher has them.
 #pragma once
 
-#include "ops/common/operator_handle.h"
+#include "gpuops/gpuops.h"
+#include "ops/common/operator.h"
 #include "ops/sort/call.h"
 
 namespace gpuops::sort {
 
-inline const auto& sort_op() {
-  static const auto op =
-      find_operator<TensorPair(const at::Tensor&, at::IntArrayRef, bool, OptionalDtype)>(
-          "gpuops::sort");
-  return op;
-}
-
-inline const auto& sort_by_key_op() {
-  static const auto op =
-      find_operator<TensorPair(const at::Tensor&, const at::Tensor&, at::IntArrayRef, bool)>(
-          "gpuops::sort_by_key");
-  return op;
-}
+using Sort = Operator<"sort", decltype(ops::sort)>;
+using SortInPlace = Operator<"sort_", decltype(ops::sort_)>;
+using SortByKey = Operator<"sort_by_key", decltype(ops::sort_by_key)>;
+using SortByKeyInPlace = Operator<"sort_by_key_", decltype(ops::sort_by_key_)>;
 
 }  // namespace gpuops::sort

@@ -1,26 +1,8 @@
-// The sort operators as callers see them: schemas, results' shapes (Meta) and C++ functions.
+// The sort operators as callers see them: schemas and C++ functions.
 
-#include <ATen/ops/empty_strided.h>
-
-#include "gpuops/gpuops.h"
-#include "ops/common/define_operator.h"
-#include "ops/sort/backend.h"
 #include "ops/sort/operators.h"
-#include "ops/sort/result_strides.h"
 
 namespace gpuops::sort {
-namespace {
-
-struct MetaBackend {
-  static at::Tensor empty_like(const at::Tensor& source, at::ScalarType dtype) {
-    return at::empty_strided_symint(source.sym_sizes(), result_strides(source),
-                                    source.options().dtype(dtype));
-  }
-
-  static void sort(const Call& /*call*/, const Tensors& /*tensors*/) {}
-};
-
-}  // namespace
 
 TORCH_LIBRARY_FRAGMENT(gpuops, m) {
   define_operator(m,
@@ -34,8 +16,6 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
                   "sort_by_key_(Tensor(a!) keys, Tensor(b!) values, int[1] dim=-1, "
                   "bool descending=False) -> ()");
 }
-
-TORCH_LIBRARY_IMPL(gpuops, Meta, m) { Operators<MetaBackend>::register_in(m); }
 
 // PyTorch's fallback expects an in-place operator to return the tensor that it wrote. Values that
 // are lazily conjugated can be moved as they are.
@@ -52,23 +32,21 @@ using gpuops::sort::TensorPair;
 
 TensorPair sort(const at::Tensor& self, at::IntArrayRef dim, bool descending,
                 std::optional<at::ScalarType> index_dtype) {
-  return gpuops::sort::sort_op().call(self, dim, descending, index_dtype);
+  return gpuops::sort::Sort::call(self, dim, descending, index_dtype);
 }
 
 void sort_(const at::Tensor& self, at::IntArrayRef dim, bool descending) {
-  static const auto handle = find_operator<decltype(sort_)>("gpuops::sort_");
-  handle.call(self, dim, descending);
+  gpuops::sort::SortInPlace::call(self, dim, descending);
 }
 
 TensorPair sort_by_key(const at::Tensor& keys, const at::Tensor& values, at::IntArrayRef dim,
                        bool descending) {
-  return gpuops::sort::sort_by_key_op().call(keys, values, dim, descending);
+  return gpuops::sort::SortByKey::call(keys, values, dim, descending);
 }
 
 void sort_by_key_(const at::Tensor& keys, const at::Tensor& values, at::IntArrayRef dim,
                   bool descending) {
-  static const auto handle = find_operator<decltype(sort_by_key_)>("gpuops::sort_by_key_");
-  handle.call(keys, values, dim, descending);
+  gpuops::sort::SortByKeyInPlace::call(keys, values, dim, descending);
 }
 
 }  // namespace gpuops::ops

@@ -43,7 +43,7 @@ class Slices {
   }
 
  private:
-  at::IntArrayRef dims_;
+  at::DimVector dims_;
   std::vector<int64_t> adjacent_;
 };
 

@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(kRankSortThreads)
   const int warp = threadIdx.x / kWarpSize;
 
   uint32_t loaded[kRankedPerThread];
-  read_rows(ids, threadIdx.x, kRankSortThreads, ids.count, loaded);
+  read_rows(ids, threadIdx.x, kRankSortThreads, ids.count, loaded, /*reports=*/blockIdx.x == 0);
 #pragma unroll
   for (int i = 0; i < kRankedPerThread; ++i) rows[i * kRankSortThreads + threadIdx.x] = loaded[i];
   if (warp == 0) places[lane] = 0;

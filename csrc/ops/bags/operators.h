@@ -1,0 +1,19 @@
+#pragma once
+
+#include "gpuops/gpuops.h"
+#include "ops/bags/call.h"
+#include "ops/common/operator.h"
+
+namespace gpuops::bags {
+
+using Bag = Operator<"embedding_bag", decltype(ops::embedding_bag)>;
+using BagMax = Operator<"embedding_bag_max", decltype(ops::embedding_bag_max)>;
+using Backward = Operator<"embedding_bag_backward", decltype(ops::embedding_bag_backward)>;
+using SparseBackward =
+    Operator<"_embedding_bag_sparse_backward", decltype(ops::embedding_bag_backward)>;
+using Accumulate = Operator<"embedding_bag_accumulate_", decltype(ops::embedding_bag_accumulate_)>;
+using Dots = Operator<"_embedding_bag_dots",
+                      at::Tensor(const at::Tensor&, const at::Tensor&, const at::Tensor&,
+                                 const OptionalTensor&, bool, OptionalId, bool)>;
+
+}  // namespace gpuops::bags

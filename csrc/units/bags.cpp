@@ -1,0 +1,5 @@
+#include "ops/bags/autograd.cpp"
+#include "ops/bags/checks.cpp"
+#include "ops/bags/cpu.cpp"
+#include "ops/bags/cpu_pool.cpp"
+#include "ops/bags/schema.cpp"

@@ -1,0 +1,2 @@
+#include "ops/segments/cpu_group.cpp"
+#include "ops/segments/cpu_sums.cpp"
