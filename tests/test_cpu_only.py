@@ -53,5 +53,5 @@ def test_no_gpu_gets_no_warning(set_gpu_count):
 @pytest.mark.skipif(build_info().cpu_only_reason is None, reason="needs a CPU-only build")
 def test_this_build_refuses_cuda_tensors():
     cuda = torch.DispatchKeySet(torch.DispatchKey.CUDA)
-    with pytest.raises(RuntimeError, match="Got a CUDA tensor.*python -m torch_ops"):
+    with pytest.raises(RuntimeError, match=r"Got a CUDA tensor.*python -m torch_ops"):
         torch.ops.gpuops.sum.default.redispatch(cuda, torch.ones(1))

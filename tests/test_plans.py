@@ -41,7 +41,7 @@ def test_a_step_lists_its_forward_and_backward(device):
     table = torch.ones(1000, 64, device=device, requires_grad=True)
     ids = torch.zeros(100, dtype=torch.int64, device=device)
     found = plans(lambda *args: torch_ops.embedding(*args).sum().backward(), table, ids)
-    assert [plan.name for plan in found] == ["embedding", "segments"]
+    assert [plan.name for plan in found] == ["lookup", "segments"]
     assert table.grad is None
 
 
