@@ -45,6 +45,29 @@ def test_a_step_lists_its_forward_and_backward(device):
     assert table.grad is None
 
 
+@pytest.mark.parametrize("options", [{}, {"sparse": True}, {"accumulate_into": "grad"}])
+def test_a_module_keeps_its_gradient(device, options):
+    module = torch_ops.nn.Embedding(1000, 64, device=device, **options)
+    ids = torch.zeros(100, dtype=torch.int64, device=device)
+    module(ids).sum().backward()
+    before = module.weight.grad.to_dense().clone()
+    lookup, gradient = plans(lambda: module(ids).sum().backward())
+    assert (lookup.name, gradient.name) == ("lookup", "segments")
+    assert (gradient.details["rows_zeroed_first"] > 0) == (not options)
+    assert torch.equal(module.weight.grad.to_dense(), before)
+
+
+def test_a_tensor_in_any_container_stays_as_it_is():
+    held = {"x": torch.tensor([3, 1, 2])}
+    assert len(plans(lambda batch: torch_ops.sort_(batch["x"]), held)) == 1
+    assert held["x"].tolist() == [3, 1, 2]
+
+
+def test_a_compiled_function_has_the_eager_plans():
+    compiled = torch.compile(torch_ops.sum, backend="aot_eager", dynamic=True)
+    assert plans(compiled, torch.ones(40, 3), 0) == plans(torch_ops.sum, torch.ones(40, 3), 0)
+
+
 @pytest.mark.parametrize("view", [lambda x: x, lambda x: x.T, lambda x: x[3:, 1::2]])
 def test_a_reduction_has_the_plan_of_plan_reduce(device, view):
     x = view(torch.empty(3000, 500, device=device))

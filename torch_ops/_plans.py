@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
 
 @dataclass(frozen=True)
@@ -40,35 +43,26 @@ class _Limits(NamedTuple):
 def plans(function: Callable[..., object], /, *args: object, **kwargs: object) -> list[Plan]:
     """The plans of the gpuops calls that `function(*args, **kwargs)` would make, in order.
 
-    Each tensor among the arguments is replaced by a meta tensor, so nothing runs or changes.
-    The plans are for the GPU of a CUDA argument, and otherwise for an H100.
+    Every tensor that it uses is replaced by a meta tensor, so nothing runs or changes. The plans
+    are for the current GPU, or for an H100 where there is none.
 
     >>> ids = torch.zeros(100, dtype=torch.int64)
     >>> [plan] = torch_ops.plans(torch_ops.embedding_backward, torch.ones(100, 64), ids, 50_000)
     >>> plan.name, plan.strategy
     ('segments', 'rank_sort')
     """
-    devices: list[torch.device] = []
-
-    def on_meta(value: Any) -> Any:
-        if type(value) in (list, tuple):
-            return type(value)(on_meta(item) for item in value)
-        if not isinstance(value, torch.Tensor):
-            return value
-        devices.append(value.device)
-        return _meta_like(value)
-
-    args, kwargs = on_meta(args), {name: on_meta(value) for name, value in kwargs.items()}
-    torch.ops.gpuops._start_plans(*_limits_of(devices))
+    device = torch.device("cuda" if torch.cuda.is_available() else "meta")
+    torch.ops.gpuops._start_plans(*_limits_of(device))
     try:
-        function(*args, **kwargs)
+        with torch.compiler.set_stance("force_eager"), _OnMeta():
+            function(*args, **kwargs)
     finally:
         recorded = torch.ops.gpuops._finish_plans()
     return [Plan(name, strategy, tuple(grid), *rest) for name, strategy, grid, *rest in recorded]
 
 
 def plan_reduce(
-    x: torch.Tensor, dim: int | Sequence[int] | None, splits: int | None = None, op: str = "sum"
+    x: Tensor, dim: int | Sequence[int] | None, splits: int | None = None, op: str = "sum"
 ) -> ReducePlan:
     """The plan for `torch.ops.gpuops.reduce(x, op, dim, splits=splits)`, or for argmax or argmin.
 
@@ -76,23 +70,41 @@ def plan_reduce(
     The plan is then for an H100.
     """
     strategy, grid, used_splits, workspace_bytes = torch.ops.gpuops._plan_reduce(
-        x, op, dim, splits, _limits_of([x.device]).sm_count
+        x, op, dim, splits, _limits_of(x.device).sm_count
     )
     return ReducePlan(strategy, len(grid), tuple(grid), used_splits, workspace_bytes)
 
 
-def _limits_of(devices: Sequence[torch.device]) -> _Limits:
-    for device in devices:
-        if device.type == "cuda":
-            gpu = torch.cuda.get_device_properties(device)
-            cluster = _Limits().largest_cluster if gpu.major >= 9 else 1
-            return _Limits(gpu.multi_processor_count, gpu.shared_memory_per_block_optin, cluster)
-    return _Limits()
+def _limits_of(device: torch.device) -> _Limits:
+    if device.type != "cuda":
+        return _Limits()
+    gpu = torch.cuda.get_device_properties(device)
+    cluster = _Limits().largest_cluster if gpu.major >= 9 else 1
+    return _Limits(gpu.multi_processor_count, gpu.shared_memory_per_block_optin, cluster)
 
 
-def _meta_like(tensor: torch.Tensor) -> torch.Tensor:
-    """Keeps the strides and the offset, which decide how wide a load can be."""
-    elements = tensor.untyped_storage().nbytes() // tensor.element_size()
-    storage = torch.empty(elements, dtype=tensor.dtype, device="meta")
-    view = storage.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-    return view.detach().requires_grad_(tensor.requires_grad)
+class _OnMeta(TorchFunctionMode):
+    """Gives every call a meta twin of each real tensor, wherever the caller kept it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._twins: dict[Tensor, Tensor] = {}
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        args, kwargs = tree_map_only(Tensor, self._twin_of, (args, kwargs or {}))
+        return func(*args, **kwargs)
+
+    def _twin_of(self, tensor: Tensor) -> Tensor:
+        if tensor.is_meta:
+            return tensor
+        if tensor not in self._twins:
+            # The strides and the offset decide how wide a load can be.
+            elements = tensor.untyped_storage().nbytes() // tensor.element_size()
+            storage = torch.empty(elements, dtype=tensor.dtype, device="meta")
+            twin = storage.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+            twin = twin.detach().requires_grad_(tensor.requires_grad)
+            if tensor.is_leaf and tensor.grad is not None and not tensor.grad.is_sparse:
+                twin.grad_dtype = tensor.grad_dtype
+                twin.grad = self._twin_of(tensor.grad)
+            self._twins[tensor] = twin
+        return self._twins[tensor]

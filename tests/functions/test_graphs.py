@@ -4,6 +4,7 @@ import io
 import re
 from inspect import getsource
 
+import numpy as np
 import pytest
 import torch
 from support.compare import assert_same_bits
@@ -101,6 +102,31 @@ def test_a_changing_number_recompiles_once(device, numbers):
     assert counter.frame_count == 2
 
 
+@pytest.mark.parametrize("number", [float, np.float64])
+@pytest.mark.parametrize("varying", ["alpha", "scale"])
+def test_either_factor_of_an_update_may_change(device, varying, number):
+    def update(table, value):
+        factors = {"alpha": -0.5, "scale": 2} | {varying: value}
+        torch_ops.embedding_accumulate_(table, grad, ids, **factors)
+        return table
+
+    grad, ids = torch.ones(3, 2, device=device), torch.arange(3, device=device)
+    counter = CompileCounterWithBackend("aot_eager")
+    compiled = torch.compile(update, backend=counter, fullgraph=True)
+    for value in map(number, [0.25, 0.5, 3, 4.5]):
+        assert torch.equal(compiled(grad.clone(), value), update(grad.clone(), value))
+    assert counter.frame_count <= 2
+
+
+def test_fx_traces_named_results():
+    def extremes(x):
+        return torch_ops.sort(x).indices, torch_ops.max(x, 0).values
+
+    x = torch.randn(4, 3)
+    assert_same_tree(torch.fx.symbolic_trace(extremes)(x), extremes(x))
+
+
+@pytest.mark.torch_internals
 def test_exported_and_saved(device):
     model, file = EveryFunction(), io.BytesIO()
     torch.export.save(torch.export.export(model, arguments(device)), file)

@@ -75,6 +75,11 @@ def test_an_integer_mean(x):
         ops.reduce(x.bool(), "mean")
 
 
+def test_a_complex_mean_is_told_the_dtypes(x):
+    with refused("mean", "int64, but is complex64"):
+        ops.mean(x.cfloat())
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -1,9 +1,12 @@
 """Hands plain numbers to operators whose schemas want a tensor or a constant."""
 
 from numbers import Integral, Real
+from typing import Any
 
 import torch
 from torch import Tensor
+
+_TRACED_NUMBERS = (float, int, bool, torch.SymFloat, torch.SymInt)
 
 
 def is_number(value: object) -> bool:
@@ -31,19 +34,20 @@ def update_factors(
     alpha: float, scale: Tensor | float | None, table: Tensor
 ) -> tuple[float, Tensor | None]:
     """An `alpha` and a `scale` with the same product, of the kinds that an update takes."""
-    if scale is not None and not isinstance(scale, Tensor) and is_number(scale):
-        alpha, scale = alpha * scale, None
-    if not _varies_in_graph(alpha):
+    if _varies_in_graph(alpha) or (is_number(scale) and _varies_in_graph(scale)):
+        # The operator's alpha is a constant of the graph, so each new value would recompile it.
+        factor = torch.ones((), dtype=torch.float64, device=table.device) * alpha
+        return 1.0, factor if scale is None else factor * scale
+    if scale is None or isinstance(scale, Tensor) or not is_number(scale):
         return alpha, scale  # type: ignore[return-value]
-    # The operator's alpha is a constant of the graph, so each new value would recompile it.
-    factor = number_as_tensor(alpha, torch.float64, table.device)
-    return 1.0, factor if scale is None else factor * scale
+    return alpha * scale, None
 
 
-def _varies_in_graph(number: float) -> bool:
+def _varies_in_graph(number: Any) -> bool:
     if not torch.compiler.is_compiling():
         return False
     # Imported late, since it loads sympy.
     from torch.fx.experimental.symbolic_shapes import has_static_value
 
-    return not has_static_value(number)
+    # A NumPy number is traced as a tensor.
+    return not (type(number) in _TRACED_NUMBERS and has_static_value(number))

@@ -38,7 +38,9 @@ def as_operands(
     deciding = floats or tensors
     needs_dim = len(deciding) > 0 and all(each.dim() == 0 for each in deciding)
     devices = [each.device for each in tensors if each.device.type != "cpu"]
-    device = out.device if out is not None else devices[0] if devices else torch.device("cpu")
+    device = (
+        out.device if isinstance(out, Tensor) else devices[0] if devices else torch.device("cpu")
+    )
 
     def convert(operand: Tensor | float) -> Tensor:
         if isinstance(operand, Tensor):

@@ -87,7 +87,8 @@ def max(self: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor |
     """
     if dim is None and not keepdim:
         return torch.ops.gpuops.max.default(self)
-    return ValuesAndIndices(*torch.ops.gpuops.max.dim(self, dim, keepdim))
+    values, indices = torch.ops.gpuops.max.dim(self, dim, keepdim)
+    return ValuesAndIndices(values, indices)
 
 
 @overload
@@ -105,7 +106,8 @@ def min(self: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor |
     """
     if dim is None and not keepdim:
         return torch.ops.gpuops.min.default(self)
-    return ValuesAndIndices(*torch.ops.gpuops.min.dim(self, dim, keepdim))
+    values, indices = torch.ops.gpuops.min.dim(self, dim, keepdim)
+    return ValuesAndIndices(values, indices)
 
 
 def argmax(self: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:

@@ -20,9 +20,8 @@ def sort(
     >>> torch_ops.sort(torch.tensor([3, 1, 2]))
     ValuesAndIndices(values=tensor([1, 2, 3]), indices=tensor([1, 2, 0]))
     """
-    return ValuesAndIndices(
-        *torch.ops.gpuops.sort.default(self, dim, descending, index_dtype=index_dtype)
-    )
+    values, indices = torch.ops.gpuops.sort.default(self, dim, descending, index_dtype=index_dtype)
+    return ValuesAndIndices(values, indices)
 
 
 def sort_(self: Tensor, dim: int | Sequence[int] = -1, descending: bool = False) -> None:
@@ -44,7 +43,8 @@ def sort_by_key(
     >>> torch_ops.sort_by_key(torch.tensor([3, 1, 2]), torch.tensor([30, 10, 20]))
     KeysAndValues(keys=tensor([1, 2, 3]), values=tensor([10, 20, 30]))
     """
-    return KeysAndValues(*torch.ops.gpuops.sort_by_key.default(keys, values, dim, descending))
+    keys, values = torch.ops.gpuops.sort_by_key.default(keys, values, dim, descending)
+    return KeysAndValues(keys, values)
 
 
 def sort_by_key_(

@@ -32,6 +32,7 @@ at::ScalarType result_dtype(const char* name, Op op, at::ScalarType input, Optio
     return *dtype;
   }
   if (at::isFloatingType(input) || picks_an_element(op)) return input;
+  check_real_dtype(name, "self", input);  // the advice below would not help a complex input
   GPUOPS_CHECK(name, op != Op::kMean, "self must be floating-point for a mean, but is ",
                dtype_name(input), ". Pass a floating-point dtype.");
   return op == Op::kLogSumExp ? c10::get_default_dtype_as_scalartype() : at::kLong;

@@ -11,6 +11,7 @@
 
 #include "ops/common/autograd.h"
 #include "ops/common/overlap.h"
+#include "ops/common/results.h"
 #include "ops/common/tables/checks.h"
 #include "ops/common/tables/node.h"
 #include "ops/common/tables/sparse_rows.h"
@@ -32,7 +33,9 @@ inline bool is_plain(const at::Tensor& tensor) {
       (tensor.key_set() - c10::autograd_dispatch_keyset_with_ADInplaceOrView -
        c10::autocast_dispatch_keyset)
           .highestPriorityTypeId();
-  return (key == c10::DispatchKey::CPU || key == c10::DispatchKey::CUDA) && !has_tangent(tensor);
+  const bool is_planned = key == c10::DispatchKey::Meta && is_recording_plans();
+  return (key == c10::DispatchKey::CPU || key == c10::DispatchKey::CUDA || is_planned) &&
+         !has_tangent(tensor);
 }
 
 // make_fx can trace plain tensors.
@@ -49,7 +52,9 @@ bool is_plain_backward(const Map& map, const at::Tensor& grad) {
 
 template <typename Map>
 bool can_add_to(const at::Tensor& target, const Map& map, const at::Tensor& grad) {
-  const auto is_apart = [&](const at::Tensor& other) { return !may_overlap(target, other); };
+  const auto is_apart = [&](const at::Tensor& other) {
+    return target.is_meta() || !may_overlap(target, other);
+  };
   return target.defined() && is_plain(target) && !target.requires_grad() &&
          target.sizes().equals({map.num_rows.expect_int(), grad.size(-1)}) &&
          target.device() == grad.device() && takes_dtype(target, grad) &&
