@@ -80,7 +80,8 @@ def _limits_of(device: torch.device) -> _Limits:
         return _Limits()
     gpu = torch.cuda.get_device_properties(device)
     cluster = _Limits().largest_cluster if gpu.major >= 9 else 1
-    return _Limits(gpu.multi_processor_count, gpu.shared_memory_per_block_optin, cluster)
+    shared_bytes = gpu.shared_memory_per_block_optin  # type: ignore[attr-defined]
+    return _Limits(gpu.multi_processor_count, shared_bytes, cluster)
 
 
 class _OnMeta(TorchFunctionMode):

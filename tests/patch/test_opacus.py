@@ -10,6 +10,13 @@ from torch.testing import assert_close
 pytestmark = pytest.mark.filterwarnings("ignore:Full backward hook is firing")
 
 
+@pytest.fixture(autouse=True)
+def settable_backend_flags():
+    """Opacus sets cuDNN's flags, which importing torch's OpInfo samples freezes for good."""
+    with torch.backends.__allow_nonbracketed_mutation():
+        yield
+
+
 def test_call_for_per_sample_grads(device):
     stock, patched = with_patched_copy(nn.Embedding(10, 6, padding_idx=0, device=device))
     for table in (stock, patched):
