@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -85,4 +86,6 @@ def assert_device_assertion(setup, statement):
     errors = result.stderr[-2000:]
     assert "set up" in result.stdout, errors
     assert result.returncode != 0, "the bad value went unnoticed"
-    assert "device-side assert" in result.stderr, errors
+    assert "Assertion `gpuops: " in result.stderr, errors
+    # A launch that is under way when the assertion trips may get the second error.
+    assert re.search("device-side assert|unspecified launch failure", result.stderr), errors

@@ -34,7 +34,8 @@ def update_factors(
     alpha: float, scale: Tensor | float | None, table: Tensor
 ) -> tuple[float, Tensor | None]:
     """An `alpha` and a `scale` with the same product, of the kinds that an update takes."""
-    if _varies_in_graph(alpha) or (is_number(scale) and _varies_in_graph(scale)):
+    has_plain_scale = scale is not None and not isinstance(scale, Tensor)
+    if _varies_in_graph(alpha) or (has_plain_scale and _varies_in_graph(scale)):
         # The operator's alpha is a constant of the graph, so each new value would recompile it.
         factor = torch.ones((), dtype=torch.float64, device=table.device) * alpha
         return 1.0, factor if scale is None else factor * scale
