@@ -51,7 +51,7 @@ class CpuPartials {
 
 template <typename Reducer, typename Source, typename Writer>
 class CpuPass {
-  using Acc = typename Writer::Acc;
+  using Acc = Writer::Acc;
   static constexpr int64_t kColumns = 1024;  // a task's results stay in L1
 
  public:

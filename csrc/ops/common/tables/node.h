@@ -41,7 +41,7 @@ class TableNode : public torch::autograd::TraceableFunction {
   // The operator _set_gradient_dtype: what grad_dtype does for a leaf, for any other table.
   static void set_gradient_dtype(const at::Tensor& weight, at::ScalarType dtype) {
     TORCH_INTERNAL_ASSERT(!weight.is_leaf());
-    const auto node = weight.grad_fn();
+    const auto& node = weight.grad_fn();
     node->mutable_input_metadata(weight.output_nr()).set_grad_dtype(dtype);
     // A graph that writes to its table is traced with a clone of it.
     if (node->name() == "CloneBackward0") {
