@@ -95,7 +95,7 @@ struct Derivative {
   }
 
   [[nodiscard]] at::Tensor find_softmax_shares() const {
-    const at::Tensor elements = apply_map(op, map, cast_input());
+    at::Tensor elements = apply_map(op, map, cast_input());
     if (TORCH_GUARD_OR_FALSE(elements.sym_numel().sym_eq(0))) return elements;  // has no maximum
     return softmax_shares(elements, extreme_of(elements.detach(), Op::kMax));
   }
