@@ -58,7 +58,9 @@ def _insert_copies(node: Node) -> None:
         operator: Any = node.args[0]
         names = [operator._schema.arguments[place].name for place in written_places(operator)]
         written = {name: arguments.pop(name) for name in names}
-    for key in node.meta.pop(_TO_COPY, []):
+    # Emptied and not removed: without the list, newer torch copies everything again.
+    to_copy, node.meta[_TO_COPY] = node.meta.get(_TO_COPY, []), []
+    for key in to_copy:
         written[key] = map_arg(written[key], copy)
 
     owners: set[Node] = set()
