@@ -35,8 +35,10 @@ from torch_ops._functions.reduce import max as max
 from torch_ops._functions.reduce import min as min
 from torch_ops._functions.reduce import sum as sum
 from torch_ops._functions.results import KeysAndValues, ValuesAndIndices, ValuesAndMaxPositions
+from torch_ops._functions.scatter import propagate, scatter, scatter_softmax, segment_reduce
 from torch_ops._functions.sort import sort, sort_, sort_by_key, sort_by_key_
 from torch_ops._functions.word2vec import word2vec_step_
+from torch_ops._graph import Graph
 from torch_ops._library import BuildInfo, build_info
 from torch_ops._patch import is_patched, patch, unpatch
 from torch_ops._plans import Plan, ReducePlan, plan_reduce, plans
@@ -44,6 +46,7 @@ from torch_ops._plans import Plan, ReducePlan, plan_reduce, plans
 # max, min and sum are left out, so that `from torch_ops import *` keeps Python's own.
 __all__ = [
     "BuildInfo",
+    "Graph",
     "KeysAndValues",
     "Plan",
     "ReducePlan",
@@ -77,8 +80,12 @@ __all__ = [
     "plan_reduce",
     "plans",
     "prod",
+    "propagate",
     "reduce",
     "reduce_accumulate_",
+    "scatter",
+    "scatter_softmax",
+    "segment_reduce",
     "sort",
     "sort_",
     "sort_by_key",

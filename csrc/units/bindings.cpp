@@ -4,5 +4,6 @@
 #include "ops/common/cuda.cpp"
 #include "ops/embedding/cuda.cpp"
 #include "ops/reduce/cuda.cpp"
+#include "ops/scatter/cuda.cpp"
 #include "ops/sort/cuda.cpp"
 #include "ops/word2vec/cuda.cpp"

@@ -83,6 +83,21 @@ void embedding_bag_accumulate_(const at::Tensor& table, const at::Tensor& grad,
                                const std::optional<at::Tensor>& scale = std::nullopt,
                                const std::optional<at::Tensor>& max_positions = std::nullopt);
 
+// Scatters and message passing: docs/scatter.md.
+
+at::Tensor scatter(const at::Tensor& src, const at::Tensor& index, c10::SymInt size,
+                   std::string_view reduce = "sum", int64_t dim = 0);
+
+at::Tensor segment_reduce(const at::Tensor& src, const at::Tensor& offsets,
+                          std::string_view reduce = "sum", int64_t dim = 0);
+
+at::Tensor scatter_softmax(const at::Tensor& src, const at::Tensor& index, c10::SymInt size,
+                           int64_t dim = 0);
+
+at::Tensor propagate(const at::Tensor& x, const at::Tensor& source, const at::Tensor& target,
+                     c10::SymInt size, std::string_view reduce = "sum",
+                     const std::optional<at::Tensor>& weight = std::nullopt);
+
 // Reductions: docs/reductions.md.
 
 at::Tensor sum(const at::Tensor& self, at::OptionalIntArrayRef dim = std::nullopt,

@@ -49,11 +49,11 @@ SORTS = {
     "smallest tile": lambda sms: ((1000, 64), IDS),
     "rank sort": lambda sms: ((1000, 8192), IDS),
     "one radix pass": lambda sms: ((2**10, 9000), ROWS),
-    "two radix passes": lambda sms: ((2**20, 9000), ROWS),
+    "bucket sort": lambda sms: ((2**20, 9000), ROWS),
     "private rows, which bags do not use": lambda sms: ((64, 10_000), ROWS),
     "one item a thread": lambda sms: ((5000, sms * 1024), IDS),
     "one level of partials": lambda sms: ((5000, 512 * 1024), IDS),
-    "grid radix sort": lambda sms: ((5000, sms * 32_768), IDS),
+    "grid radix sort": lambda sms: ((1000, sms * 32_768), IDS),
 }
 
 

@@ -211,11 +211,11 @@ CALLS = {
         (LOOKUP, "rank_sort", "ids[-1] = 2**32 + 1"),
         (BACKWARD, "private_tables", "ids[-1] = 2**32 + 1"),
         (BACKWARD, "rank_sort", "ids[-1] = len(table)"),
-        (ACCUMULATE, "radix_2_passes", "ids[-1] = -1"),
+        (ACCUMULATE, "bucket_sort", "ids[-1] = -1"),
         (ACCUMULATE, "cub_sort", "ids[-1] = 2**32 + 1"),
         (SORTED, "rank_sort", "ids[-1] = 2**32 + 1"),
         (SORTED, "rank_sort", "positions[-1] = len(grad)"),
-        (SORTED, "radix_2_passes", "ids[4096:] = 0"),
+        (SORTED, "bucket_sort", "ids[4096:] = 0"),
     ],
 )
 def test_bad_value_is_a_device_assertion(op, path, fault):

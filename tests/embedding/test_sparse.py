@@ -87,7 +87,7 @@ def test_same_bits_every_run(device):
 
 @pytest.mark.cuda
 def test_side_stream_waits_for_its_producer():
-    problem = PATHS["radix_2_passes"]
+    problem = PATHS["bucket_sort"]
     stale, fresh = (problem.arguments(BACKWARD, "cuda") for _ in range(2))
     result = behind_slow_producer(lambda: overwrite(stale, fresh), lambda: sparse_gradient(stale))
     check_sparse_sums(result, fresh)
@@ -95,7 +95,7 @@ def test_side_stream_waits_for_its_producer():
 
 @pytest.mark.cuda
 def test_at_most_one_host_synchronisation():
-    arguments = PATHS["radix_2_passes"].arguments(BACKWARD, "cuda", padding_idx=1)
+    arguments = PATHS["bucket_sort"].arguments(BACKWARD, "cuda", padding_idx=1)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         torch.cuda.set_sync_debug_mode("warn")

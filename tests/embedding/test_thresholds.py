@@ -1,4 +1,4 @@
-"""One either side of every threshold in csrc/kernels/embedding/tuning.h, and of the CPU's."""
+"""One either side of every threshold in csrc/kernels/segments/tuning.h, and of the CPU's."""
 
 import pytest
 import torch
@@ -17,7 +17,7 @@ THRESHOLDS = {
     "lanes of a lookup, scalar": ((1000, 500, 256), WIDTH),
     "rank sort": ((1000, 8192, 8), IDS),
     "one radix pass": ((2**10, 9000, 4), ROWS),
-    "two radix passes": ((2**20, 9000, 1), ROWS),
+    "bucket sort": ((2**20, 9000, 1), ROWS),
     "private rows": ((64, 10_000, 8), ROWS),
     "private ids a row": ((10, 640, 8), IDS),
     "private cells": ((50, 10_000, 315), WIDTH),
@@ -27,9 +27,9 @@ THRESHOLDS = {
 CUDA_THRESHOLDS = {
     "small lookup": lambda sms: ((1000, sms * 8 * 2, 1024), IDS),
     "small batch": lambda sms: ((1000, sms * 3 // 2 * 64, 128), IDS),
-    "one item a thread": lambda sms: ((5000, sms * 1024, 2), IDS),
-    "one tile a block": lambda sms: ((5000, sms * 8192, 2), IDS),
-    "grid radix sort": lambda sms: ((5000, sms * 32_768, 1), IDS),
+    "one item a thread": lambda sms: ((1000, sms * 1024, 2), IDS),
+    "one tile a block": lambda sms: ((1000, sms * 8192, 2), IDS),
+    "grid radix sort": lambda sms: ((1000, sms * 32_768, 1), IDS),
     "one wave of longest chunks": lambda sms: ((5000, sms * 3 * 1024, 8), IDS),
     "one level of partials": lambda sms: ((5000, 512 * 1024, 8), IDS),
     "one level after private tables": lambda sms: ((2, 1024 * 128 * 8, 29), IDS),

@@ -110,7 +110,7 @@ def test_positions_may_repeat_and_skip(device, grad_rows, id_dtype, position_dty
 
 @pytest.mark.parametrize("op", OPERATORS)
 def test_inputs_are_only_read(device, op):
-    arguments = PATHS["radix_2_passes"].arguments(op, device)
+    arguments = PATHS["bucket_sort"].arguments(op, device)
     originals = cloned(arguments)
     run(op, arguments)
     for name in arguments.keys() - {"table", "num_rows"}:

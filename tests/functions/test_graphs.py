@@ -28,6 +28,8 @@ def with_tensors(x, ids):
         torch_ops.embedding_bag(x, ids[None]),
         torch_ops.embedding_bag_max(x, ids[None]),
         torch_ops.embedding_bag_backward(x[:1], ids[None], None, 5),
+        (torch_ops.scatter(x, ids, 5), torch_ops.scatter_softmax(x, ids, 5)),
+        (torch_ops.segment_reduce(x, ids), torch_ops.propagate(x, ids, ids, 5, weight=x[:, 0])),
         (torch_ops.sum(x, 0), torch_ops.mean(x, (0, 1)), torch_ops.prod(x)),
         (torch_ops.amax(x, 0), torch_ops.amin(x), torch_ops.logsumexp(x, 1)),
         (torch_ops.max(x), torch_ops.max(x, 0), torch_ops.min(x), torch_ops.min(x, 1).indices),

@@ -35,6 +35,13 @@ TEST(SegmentsPlan, GroupingsChangeAtTheirThresholds) {
   EXPECT_EQ(grouping_of(8193, 1000), Grouping::kGridRadixSort);
   EXPECT_EQ(grouping_of(132 * 32768, 1000), Grouping::kGridRadixSort);
   EXPECT_EQ(grouping_of(132 * 32768 + 1, 1000), Grouping::kCubRadixSort);
+  EXPECT_EQ(grouping_of(8193, 1024), Grouping::kGridRadixSort);
+  EXPECT_EQ(grouping_of(8193, 1025), Grouping::kBucketSort);
+  EXPECT_EQ(grouping_of(1 << 22, 1 << 20), Grouping::kBucketSort);
+  EXPECT_EQ(grouping_of(1 << 22, (1 << 20) + 1), Grouping::kGridRadixSort);
+  EXPECT_EQ(grouping_of((1 << 22) + 1, 1 << 20), Grouping::kGridRadixSort);
+  EXPECT_EQ(grouping_of(1 << 23, 1 << 19), Grouping::kBucketSort);
+  EXPECT_EQ(grouping_of((1 << 23) + 1, 1 << 19), Grouping::kCubRadixSort);
   EXPECT_EQ(grouping_of(10'000, 64), Grouping::kPrivateTables);
   EXPECT_EQ(grouping_of(10'000, 65), Grouping::kGridRadixSort);
   EXPECT_EQ(grouping_of(640, 10), Grouping::kPrivateTables);
@@ -45,9 +52,9 @@ TEST(SegmentsPlan, GroupingsChangeAtTheirThresholds) {
 
 TEST(SegmentsPlan, OnlyBitsInUseAreSorted) {
   Problem problem = dense(100'000, 1024, 8);
-  EXPECT_EQ(plan_segments(problem, kH100, kScratch).sort.passes, 1);
+  EXPECT_EQ(plan_segments(problem, kH100, kScratch).sort.row_bits, 10);
   problem.may_skip = true;  // skipped ids need one more value
-  EXPECT_EQ(plan_segments(problem, kH100, kScratch).sort.passes, 2);
+  EXPECT_EQ(plan_segments(problem, kH100, kScratch).sort.row_bits, 11);
 }
 
 TEST(SegmentsPlan, HitRowsOfALargeTableAreWrittenOnce) {
@@ -96,6 +103,16 @@ void expect_sound(const Problem& problem, const DeviceLimits& limits) {
               kPrivateSharedBytes);
     EXPECT_GE(tables.slices * tables.chunk * tables.teams.teams, problem.ids);
   }
+  if (plan.grouping == Grouping::kBucketSort) {
+    const BucketPlan& sort = plan.sort.buckets;
+    EXPECT_LE(sort.tile, kBucketTile);
+    EXPECT_LE(sort.tiles, kBucketMaxTiles);
+    EXPECT_GE(int64_t{sort.tiles} * sort.tile, problem.ids);
+    EXPECT_LE(sort.buckets, kMaxBuckets);
+    EXPECT_LE(sort.low_bits, kRadixMaxDigitBits);
+    EXPECT_GE(int64_t{sort.buckets} << sort.low_bits, problem.num_rows);
+    EXPECT_LE(problem.ids << sort.low_bits, int64_t{1} << 32);
+  }
   if (plan.grouping == Grouping::kGridRadixSort) {
     const SortPlan& sort = plan.sort;
     EXPECT_LE(sort.blocks, limits.sm_count);
@@ -112,7 +129,7 @@ TEST(SegmentsPlan, EveryPlanIsSound) {
                                             {Dtype::kFloat32, Dtype::kFloat32},
                                             {Dtype::kFloat64, Dtype::kFloat64}};
   for (int64_t ids = 1; ids <= kMaxIdsOrRows; ids += ids / 2 + 1) {
-    for (const int64_t rows : {1L, 2L, 9L, 33L, 64L, 1025L, 50'257L, kMaxIdsOrRows}) {
+    for (const int64_t rows : {1L, 2L, 9L, 33L, 64L, 1025L, 50'257L, 1L << 20, kMaxIdsOrRows}) {
       for (const int64_t width : {1, 3, 12, 50, 136, 264, 768, 4097, 65'536, 4'000'000}) {
         SCOPED_TRACE(testing::Message()
                      << "with " << ids << " ids and a table of " << rows << " x " << width);

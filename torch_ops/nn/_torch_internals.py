@@ -1,4 +1,4 @@
-"""The private parts of torch that the modules and `patch` rely on. Each has a test of its own."""
+"""The private parts of torch that the modules, `patch` and `Graph` rely on. Each has a test."""
 
 import sys
 from collections.abc import Callable
@@ -12,6 +12,12 @@ from torch.autograd import Variable
 
 # What `torch.export` and AOTAutograd put in the place of a plain tensor while they trace.
 TRACING_TENSORS = (FakeTensor, FunctionalTensor)
+
+
+def is_transformed(tensor: Tensor) -> bool:
+    """Whether what is computed beside `tensor` would belong to a trace or to `torch.func`."""
+    is_traced = isinstance(tensor, TRACING_TENSORS) or torch._C._is_tracing()
+    return is_traced or torch._C._are_functorch_transforms_active()
 
 
 def local_shard(dtensor: Any) -> Tensor:

@@ -28,6 +28,21 @@ constexpr int64_t power_of_two_below(int64_t value) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(value)));
 }
 
+// The first index below `size` from which `holds` is true, or else `size`.
+template <typename Index, typename Predicate>
+GPUOPS_HOST_DEVICE Index first_where(Index size, const Predicate& holds) {
+  Index first = 0;
+  while (first < size) {
+    const Index middle = first + (size - first) / 2;
+    if (holds(middle)) {
+      size = middle;
+    } else {
+      first = middle + 1;
+    }
+  }
+  return first;
+}
+
 // For values that are not negative. nvcc makes this a 32-bit division, several times as fast,
 // whenever both values turn out to fit.
 template <typename Index>

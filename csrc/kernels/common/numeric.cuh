@@ -62,4 +62,29 @@ __device__ inline void write_scalar(void* array, Dtype dtype, int64_t index, dou
   }
 }
 
+// The same two for integers. A value that is too large wraps.
+__device__ inline int64_t read_integer(const void* array, Dtype dtype, int64_t index) {
+  if (dtype == Dtype::kInt64) return static_cast<const int64_t*>(array)[index];
+  if (dtype == Dtype::kInt32) return static_cast<const int32_t*>(array)[index];
+  if (dtype == Dtype::kInt16) return static_cast<const int16_t*>(array)[index];
+  if (dtype == Dtype::kInt8) return static_cast<const int8_t*>(array)[index];
+  return static_cast<const uint8_t*>(array)[index];
+}
+
+__device__ inline void write_integer(void* array, Dtype dtype, int64_t index, int64_t value) {
+  switch (size_of(dtype)) {
+    case 1:
+      static_cast<uint8_t*>(array)[index] = value;
+      return;
+    case 2:
+      static_cast<int16_t*>(array)[index] = value;
+      return;
+    case 4:
+      static_cast<int32_t*>(array)[index] = value;
+      return;
+    default:
+      static_cast<int64_t*>(array)[index] = value;
+  }
+}
+
 }  // namespace gpuops

@@ -49,6 +49,17 @@ __device__ inline float multiply(float a, float b) { return __fmul_rn(a, b); }
 __device__ inline double multiply(double a, double b) { return __dmul_rn(a, b); }
 __device__ inline int64_t multiply(int64_t a, int64_t b) { return uint64_t(a) * uint64_t(b); }
 
+// A float64 reciprocal is exact enough to round as a float32 division would. Eight divisions would
+// make an unrolled loop around them three times as long.
+template <typename T, int kCount>
+__device__ void divide_all(T (&values)[kCount], uint32_t divisor) {
+  const double reciprocal = 1.0 / divisor;
+#pragma unroll
+  for (int k = 0; k < kCount; ++k) {
+    values[k] = std::is_same_v<T, float> ? values[k] * reciprocal : values[k] / divisor;
+  }
+}
+
 // Reverses the order of values, exactly and in a way that undoes itself. Minima are found as the
 // maxima of reversed values, which halves the number of kernels.
 template <typename T>

@@ -10,27 +10,14 @@ Partials partials_in(void* workspace, const PartialsLayout& layout) {
           .values = buffer_at<char>(workspace, layout.sums_offset)};
 }
 
-Entry* group(const Plan& plan, const Job& job, void* workspace, cudaStream_t stream) {
-  switch (plan.grouping) {
-    case Grouping::kPresorted:
-      return list_presorted(plan.sort, job, workspace, stream);
-    case Grouping::kRankSort:
-      return rank_sort(plan.sort, job.ids, workspace, stream);
-    case Grouping::kGridRadixSort:
-      return grid_radix_sort(plan.sort, job.ids, workspace, stream);
-    case Grouping::kCubRadixSort:
-      return cub_radix_sort(plan.sort, job.ids, workspace, stream);
-    default:
-      return nullptr;
-  }
-}
-
 }  // namespace
 
 void launch_segments(const Plan& plan, const Job& job, const Levels& levels, void* workspace,
                      cudaStream_t stream) {
   TableView table = job.table;
-  Entry* entries = group(plan, job, workspace, stream);
+  Entry* entries = plan.grouping == Grouping::kPresorted
+                       ? list_presorted(plan.sort, job, workspace, stream)
+                       : sort_ids(plan.grouping, plan.sort, job.ids, workspace, stream);
   if (job.allocate_rows && entries) {
     const DistinctRows distinct =
         (*job.allocate_rows)(count_rows(plan.row_count, entries, job.ids, workspace, stream));

@@ -36,6 +36,11 @@ void launch_segments(const Plan& plan, const Job& job, const Levels& levels, voi
 void launch_row_sums(const Plan& plan, const Job& job, void* workspace, cudaStream_t stream);
 void sum_partials(const RunsArgs& args, const Partials& earlier, cudaStream_t stream);
 
+// Both fill `groups`. The second takes the runs that `offsets` marks off, and checks those.
+void launch_groups(const GroupsPlan& plan, const Ids& ids, const Groups& groups, void* workspace,
+                   cudaStream_t stream);
+void launch_groups_between(const IndexView& offsets, const Groups& groups, cudaStream_t stream);
+
 int64_t cub_sort_scratch_bytes(int64_t ids, int row_bits);
 int64_t row_count_scratch_bytes(int64_t ids);
 

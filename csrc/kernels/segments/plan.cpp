@@ -1,7 +1,6 @@
 #include "kernels/segments/plan.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "kernels/common/integer_math.h"
@@ -28,7 +27,8 @@ class Planner {
       plan.private_tables = plan_private_tables();
       plan.levels.push_back(plan_private_tables_merge(plan.private_tables));
     } else if (plan.grouping != Grouping::kNothing) {
-      plan.sort = plan_sort(plan.grouping);
+      plan.sort =
+          plan_sort(plan.grouping, problem_.ids, sorted_rows(), limits_, scratch_, workspace_);
       if (problem_.is_sparse) plan.row_count = reserve_row_count();
       plan.levels.push_back(plan_first_level());
     }
@@ -51,9 +51,7 @@ class Planner {
     if (ids == 0 || problem_.width == 0) return Grouping::kNothing;
     if (problem_.presorted) return Grouping::kPresorted;
     if (private_tables_pay()) return Grouping::kPrivateTables;
-    if (ids <= kRankSortMaxIds) return Grouping::kRankSort;
-    if (ids <= int64_t{limits_.sm_count} * kRadixMaxSpan) return Grouping::kGridRadixSort;
-    return Grouping::kCubRadixSort;
+    return choose_sort(ids, sorted_rows(), limits_);
   }
 
   [[nodiscard]] bool private_tables_pay() const {
@@ -64,27 +62,8 @@ class Planner {
     return rows * problem_.width <= kPrivateCellsPerSortedId + kPrivateCellsPerSort / problem_.ids;
   }
 
-  SortPlan plan_sort(Grouping grouping) {
-    const auto last_row = static_cast<uint32_t>(problem_.num_rows - (problem_.may_skip ? 0 : 1));
-    SortPlan sort{.row_bits = static_cast<int>(std::bit_width(last_row | 1U)),
-                  .entries_offset = workspace_.reserve(problem_.ids * kEntryBytes)};
-    if (grouping == Grouping::kGridRadixSort) {
-      sort.passes = static_cast<int>(ceil_div(sort.row_bits, kRadixMaxDigitBits));
-      // The kernel reads digit counts four at a time.
-      sort.digit_bits = std::max(static_cast<int>(ceil_div(sort.row_bits, sort.passes)), 2);
-      sort.span =
-          static_cast<int>(round_up(ceil_div(problem_.ids, limits_.sm_count), kRadixThreads));
-      sort.blocks = static_cast<int>(ceil_div(problem_.ids, sort.span));
-      sort.scratch_bytes = (int64_t{sort.blocks} * int64_t{sizeof(uint16_t)}) << sort.digit_bits;
-      sort.queue_offset = workspace_.reserve(sizeof(uint64_t));
-    } else if (grouping == Grouping::kCubRadixSort) {
-      sort.scratch_bytes = scratch_.of_sort(problem_.ids, sort.row_bits);
-    } else {
-      return sort;
-    }
-    sort.spare_entries_offset = workspace_.reserve(problem_.ids * kEntryBytes);
-    sort.scratch_offset = workspace_.reserve(sort.scratch_bytes);
-    return sort;
+  [[nodiscard]] int64_t sorted_rows() const {
+    return problem_.num_rows + (problem_.may_skip ? 1 : 0);
   }
 
   RowCountLayout reserve_row_count() {
@@ -171,7 +150,8 @@ class Planner {
 
     const bool sort_leaves_sms_free = 2 * problem_.ids <= int64_t{limits_.sm_count} * kRadixThreads;
     if (!sort_leaves_sms_free) return 0;
-    const int64_t free_bytes = kZeroBytesPerSortPass * std::max(plan.sort.passes, 1);
+    const int passes = plan.grouping == Grouping::kBucketSort ? 2 : std::max(plan.sort.passes, 1);
+    const int64_t free_bytes = kZeroBytesPerSortPass * passes;
     return std::min(problem_.num_rows, free_bytes / row_bytes);
   }
 
@@ -214,13 +194,11 @@ Plan plan_segments(const Problem& problem, const DeviceLimits& limits,
 }
 
 PlanSummary summarize(const Plan& plan) {
-  constexpr std::array kNames = {"nothing",   "presorted",       "private_tables",
-                                 "rank_sort", "grid_radix_sort", "cub_radix_sort"};
   std::vector<int64_t> grid;
   grid.reserve(plan.levels.size());
   for (const Level& level : plan.levels) grid.push_back(level.tiles * level.teams.column_tiles);
   return {"segments",
-          kNames.at(static_cast<size_t>(plan.grouping)),
+          name_of(plan.grouping),
           grid,
           {{"row_bits", plan.sort.row_bits}, {"rows_zeroed_first", plan.rows_zeroed_first}}};
 }

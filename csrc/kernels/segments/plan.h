@@ -1,10 +1,11 @@
-// Decides how the engine runs on the GPU. Pure host code.
+// Decides how a sum of runs goes on the GPU. Pure host code.
 #pragma once
 
 #include <vector>
 
 #include "kernels/common/plan_summary.h"
 #include "kernels/common/teams.h"
+#include "kernels/segments/group_plan.h"
 #include "kernels/segments/problem.h"
 
 namespace gpuops::segments {
@@ -24,29 +25,6 @@ struct Problem {
 };
 
 Problem problem_of(const Job& job);
-
-// How the ids of one row come together.
-enum class Grouping : uint8_t {
-  kNothing,        // there are no ids or no columns
-  kPresorted,      // the caller has sorted them
-  kPrivateTables,  // tiny table: each team sums into its own copy, with no sort
-  kRankSort,       // small batch: each id counts the ids before it
-  kGridRadixSort,  // two launches for all passes, where launch latency would dominate
-  kCubRadixSort,   // millions of ids
-};
-
-struct SortPlan {
-  int row_bits = 0;
-  int passes = 0;  // the grid radix sort's, like the three below
-  int digit_bits = 0;
-  int blocks = 0;
-  int span = 0;  // entries for each block
-  int64_t entries_offset = 0;
-  int64_t spare_entries_offset = 0;
-  int64_t scratch_offset = 0;
-  int64_t scratch_bytes = 0;
-  int64_t queue_offset = 0;
-};
 
 // Where in the workspace a sorted list of unfinished runs lies.
 struct PartialsLayout {
@@ -91,12 +69,6 @@ struct Plan {
   int64_t rows_zeroed_first = 0;
   int64_t rows_zeroed_if_missed = 0;
   int64_t workspace_bytes = 0;
-};
-
-// The bytes that CUB's algorithms need, which only CUB can tell: they vary with its release.
-struct ScratchSizes {
-  int64_t (*of_sort)(int64_t ids, int row_bits) = [](int64_t, int) { return int64_t{0}; };
-  int64_t (*of_row_count)(int64_t ids) = [](int64_t) { return int64_t{0}; };
 };
 
 Plan plan_segments(const Problem& problem, const DeviceLimits& limits, const ScratchSizes& scratch);

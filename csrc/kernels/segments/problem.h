@@ -35,6 +35,14 @@ struct alignas(8) Entry {
   uint32_t row;
 };
 
+// Sorted entries, and where each row's run begins. Entries with a row of num_rows are skipped.
+struct Groups {
+  Entry* entries;
+  uint32_t* offsets;  // num_rows + 1 of them
+  uint32_t count;
+  uint32_t num_rows;
+};
+
 enum class Write : uint8_t {
   kOverwrite,  // the table is contiguous and uninitialised; rows that no id hits become zero
   kAdd,        // rows that no id hits are not touched

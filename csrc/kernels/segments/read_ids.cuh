@@ -6,6 +6,11 @@
 
 namespace gpuops::segments {
 
+__device__ inline void assert_in_table(bool is_in_table) {
+  GPUOPS_DEVICE_ASSERT(
+      is_in_table, "an index is negative, or is not below the number of rows that it selects from");
+}
+
 // The rows of the ids at first, first + step, ..., with all their loads in flight at once.
 // Positions from `end` on are not read, and count as skipped.
 // Where several blocks read the same ids, one that `reports` a bad id is enough.
@@ -33,8 +38,7 @@ __device__ void read_rows(const Ids& ids, uint32_t first, uint32_t step, uint32_
     all_in_table &= !present || ids.in_table(values[i]);
     rows[i] = present ? ids.row_of(values[i]) : ids.num_rows;
   }
-  GPUOPS_DEVICE_ASSERT(all_in_table || ids.is_shard || !reports,
-                       "an id in indices is outside the embedding table, [0, num_rows)");
+  assert_in_table(all_in_table || ids.is_shard || !reports);
 }
 
 }  // namespace gpuops::segments

@@ -25,15 +25,7 @@ struct Run {
     count += other.count;
   }
 
-  // A float64 reciprocal is exact enough to round as a float32 division would. Eight divisions
-  // would make the unrolled loop around them three times as long.
-  __device__ void divide_by_count() {
-    const double reciprocal = 1.0 / count;
-#pragma unroll
-    for (int k = 0; k < kVector; ++k) {
-      values[k] = std::is_same_v<Value, float> ? values[k] * reciprocal : values[k] / count;
-    }
-  }
+  __device__ void divide_by_count() { divide_all(values, count); }
 };
 
 }  // namespace gpuops::segments

@@ -23,6 +23,19 @@ inline constexpr int kRadixMaxDigitBits = 10;
 // Beyond this many ids for each SM, CUB's higher throughput outweighs its extra launches.
 inline constexpr int kRadixMaxSpan = 32 * kRadixThreads;
 
+// Two blocks an SM overlap each other's waits. With three, the kernels spill.
+inline constexpr int kBucketThreads = 512;
+inline constexpr int kBucketBlocksPerSm = 2;
+inline constexpr int kBucketItems = 16;
+inline constexpr int kBucketTile = kBucketThreads * kBucketItems;
+// A smaller tile costs a block as much time, and leaves shorter stretches to collect.
+inline constexpr int kBucketMinTile = 2048;
+// What one scan by a block covers.
+inline constexpr int kMaxBuckets = 1 << kRadixMaxDigitBits;
+inline constexpr int kBucketMaxTiles = 1024;
+inline constexpr int kBucketChunkBytes = 16;
+inline constexpr int kBucketTotalsBytes = (2 * kMaxBuckets + 1) * 4;
+
 // ---- Runs
 
 // With 768 threads an SM, this covers the memory's latency twice over.
@@ -47,6 +60,27 @@ GPUOPS_HOST_DEVICE constexpr int run_batch(Write write, int in_bytes, int table_
 GPUOPS_HOST_DEVICE constexpr int run_blocks_per_sm(Write write, int table_bytes) {
   return write == Write::kAdd && table_bytes > kMaxVectorBytes ? 2 : 3;
 }
+
+// ---- Pieces
+
+// These two decide a row's bits, so no plan may vary them.
+inline constexpr int kPiece = 32;
+inline constexpr int kPieceFanIn = 64;
+// The most for which the kernel does not spill.
+inline constexpr int kPieceBlocksPerSm = 3;
+// Snapping to pieces moves a team's ends by up to kPiece entries, which a longer share hides.
+inline constexpr int kMaxPieceShare = 64;
+inline constexpr int kMaxLoneShare = 32;  // where each entry is a row, and nothing snaps
+// 32 KB of shared memory. The rest of it serves as L1, where the loads in flight land.
+inline constexpr int kMaxPieceTile = 2048;
+// Teams this narrow have shares far shorter than a piece, so a few of them make most of the loads.
+inline constexpr int kMaxPrefetchLanes = 4;
+inline constexpr int kPieceSlotBytes = 16;
+// Rows that are gathered again and again go through the L2 in slices, as wide as a team. Where as
+// much is written as is read, less of the L2 is left for them.
+inline constexpr int kLoneSliceBytes = 256;
+// Narrower rows are merged a column a thread, which has more partials in flight.
+inline constexpr int kMinVectorMergeWidth = 32;
 
 // ---- Private tables
 

@@ -178,14 +178,23 @@ class BackwardNode final : public Base {
   Slots saved_;
 };
 
+// For a formula that differentiates a saved output. Its tangent needs its history, and is saved
+// with it, so `set_tangents` runs between the two.
+template <auto kFormula, typename Base = torch::autograd::TraceableFunction, typename... Saved>
+void record_backward_around(const auto& set_tangents, const char* name, const variable_list& inputs,
+                            const variable_list& outputs, const Saved&... saved) {
+  const auto node = make_node<BackwardNode<kFormula, Base, Saved...>>(name, inputs);
+  torch::autograd::set_history(outputs, node);
+  set_tangents();
+  node->save(saved...);
+  announce_node(node);
+}
+
 // Gives `outputs` a history. The formula returns one gradient for each of `inputs`.
 template <auto kFormula, typename Base = torch::autograd::TraceableFunction, typename... Saved>
 void record_backward(const char* name, const variable_list& inputs, const variable_list& outputs,
                      const Saved&... saved) {
-  const auto node = make_node<BackwardNode<kFormula, Base, Saved...>>(name, inputs);
-  torch::autograd::set_history(outputs, node);
-  node->save(saved...);
-  announce_node(node);
+  record_backward_around<kFormula, Base>([] {}, name, inputs, outputs, saved...);
 }
 
 inline bool needs_backward(const auto&... inputs) {

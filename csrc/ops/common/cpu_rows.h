@@ -16,7 +16,8 @@ namespace gpuops {
 
 // Less work than this does not pay for waking a thread.
 inline constexpr int64_t kElementsPerThread = 1 << 15;
-inline constexpr int64_t kChunk = 128;  // the longest sum that is not a tree
+inline constexpr int64_t kChunk = 128;         // the longest sum that is not a tree
+inline constexpr int64_t kTaskColumns = 1024;  // a task's results stay in L1
 inline constexpr int64_t kPrefetchDistance = 4;
 
 // The compiler vectorises every other type's loop, but float16 needs the F16C instructions, which

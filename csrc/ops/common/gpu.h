@@ -1,5 +1,5 @@
 // What every cuda.cpp needs of the device. They are built without CUDA too, to give meta tensors
-// their shapes and plans, so this header and common/cuda.cpp alone may name torch's CUDA parts.
+// their shapes and plans, so they may name torch's CUDA parts only behind this header's condition.
 #pragma once
 
 #include <ATen/EmptyTensor.h>
@@ -46,7 +46,8 @@ class Gpu {
     if (!guard_) return PlanRecording::current().limits;
     const cudaDeviceProp& device = *at::cuda::getDeviceProperties(index());
     return {.sm_count = device.multiProcessorCount,
-            .shared_bytes_per_block = static_cast<int>(device.sharedMemPerBlockOptin)};
+            .shared_bytes_per_block = static_cast<int>(device.sharedMemPerBlockOptin),
+            .cache_bytes = device.l2CacheSize};
   }
 
   // Calls `launch(workspace, stream)`. The workspace may be freed while kernels still use it: the
@@ -56,6 +57,11 @@ class Gpu {
     const at::DataPtr workspace =
         plan.workspace_bytes > 0 ? allocator()->allocate(plan.workspace_bytes) : at::DataPtr();
     launch(workspace.get(), stream());
+  }
+
+  // For a kernel that needs no plan.
+  void run(const auto& launch) const {
+    if (guard_) launch(stream());
   }
 
   // `question(stream)`, for what only the driver or CUB can tell.
@@ -100,6 +106,7 @@ class Gpu {
 
   [[nodiscard]] DeviceLimits limits() const { return PlanRecording::current().limits; }
   void run(const auto& plan, const auto& /*launch*/) const { PlanRecording::current().add(plan); }
+  void run(const auto& /*launch*/) const {}
   auto ask(const auto& /*question*/, auto without_gpu) const { return without_gpu; }
   [[nodiscard]] at::Tensor empty(c10::SymIntArrayRef shape, at::ScalarType dtype) const {
     return at::empty_symint(shape, at::device(at::kMeta).dtype(dtype));

@@ -32,7 +32,6 @@ class CpuPartials {
   }
 
   [[nodiscard]] std::span<const Entry> entries() const { return entries_; }
-  [[nodiscard]] static bool is_plain() { return false; }
   [[nodiscard]] uint32_t count_at(uint32_t position) const { return counts_[position]; }
   [[nodiscard]] const Acc* at(uint32_t position, int64_t column) const {
     return values_.data() + position * width_ + column;
@@ -52,24 +51,23 @@ class CpuPartials {
 template <typename Reducer, typename Source, typename Writer>
 class CpuPass {
   using Acc = Writer::Acc;
-  static constexpr int64_t kColumns = 1024;  // a task's results stay in L1
 
  public:
   CpuPass(std::span<const Entry> entries, const Source& source, const Writer& writer)
       : entries_(entries),
         source_(source),
         writer_(writer),
-        is_plain_(source.is_plain() && writer.is_plain()),
+        is_plain_(is_plain(source, writer)),
         chunks_(ceil_div(std::ssize(entries), kChunk)),
         partials_(chunks_ > 1 ? 2 * chunks_ : 0, writer.width()) {}
 
   const CpuPartials<Acc>& run() {
-    const int64_t tiles = ceil_div(writer_.width(), kColumns);
-    const int64_t work = kChunk * std::min(writer_.width(), kColumns);
+    const int64_t tiles = ceil_div(writer_.width(), kTaskColumns);
+    const int64_t work = kChunk * std::min(writer_.width(), kTaskColumns);
     const auto tasks = [&](int64_t begin, int64_t end) {
       with_wide_vectors([&] {
         for (int64_t task = begin; task < end; ++task) {
-          reduce_chunk(task / tiles, task % tiles * kColumns);
+          reduce_chunk(task / tiles, task % tiles * kTaskColumns);
         }
       });
     };
@@ -78,10 +76,21 @@ class CpuPass {
   }
 
  private:
+  // A source or a writer without is_plain() goes without the faster paths.
+  static constexpr bool kMayBePlain = requires(const Source& source, const Writer& writer) {
+    source.is_plain();
+    writer.is_plain();
+  };
+
+  static bool is_plain(const Source& source, const Writer& writer) {
+    if constexpr (kMayBePlain) return source.is_plain() && writer.is_plain();
+    return false;
+  }
+
   void reduce_chunk(int64_t chunk, int64_t column) {
     // NOLINTNEXTLINE(*-member-init): each run clears what it uses
-    alignas(64) std::array<Acc, kColumns> buffer;
-    const std::span<Acc> result(buffer.data(), std::min(kColumns, writer_.width() - column));
+    alignas(64) std::array<Acc, kTaskColumns> buffer;
+    const std::span<Acc> result(buffer.data(), std::min(kTaskColumns, writer_.width() - column));
     const int64_t begin = chunk * kChunk;
     const int64_t end = std::min(begin + kChunk, std::ssize(entries_));
     for (int64_t first = begin, stop = 0; first < end; first = stop) {
@@ -91,12 +100,14 @@ class CpuPass {
       prefetch_row(writer_.at(ahead_of(stop - 1).row, column), result.size());
 
       // Most runs in a large table have one id, which needs no buffer.
-      if (is_whole && stop == first + 1 && is_plain_) {
-        prefetch_row(source_.at(ahead_of(first).position, column), result.size());
-        const auto* values = source_.at(position, column);
-        writer_.write_one(row, column, result.size(),
-                          [=](size_t k) { return Reducer::of_one(static_cast<Acc>(values[k])); });
-        continue;
+      if constexpr (kMayBePlain) {
+        if (is_whole && stop == first + 1 && is_plain_) {
+          prefetch_row(source_.at(ahead_of(first).position, column), result.size());
+          const auto* values = source_.at(position, column);
+          writer_.write_one(row, column, result.size(),
+                            [=](size_t k) { return Reducer::of_one(static_cast<Acc>(values[k])); });
+          continue;
+        }
       }
       const uint32_t count = reduce_run(first, stop, column, result);
       if (is_whole) {
@@ -114,15 +125,17 @@ class CpuPass {
   // Returns the number of ids.
   [[nodiscard]] uint32_t reduce_run(int64_t i, int64_t stop, int64_t column,
                                     std::span<Acc> result) const {
-    const auto values_at = [&](int64_t j) {
+    [[maybe_unused]] const auto values_at = [&](int64_t j) {
       prefetch_row(source_.at(ahead_of(j).position, column), result.size());
       return source_.at(entries_[j].position, column);
     };
     uint32_t count = 0;
     Reducer::clear(result);
-    for (; is_plain_ && i + 4 <= stop; i += 4, count += 4) {
-      Reducer::fold_four(result, values_at(i), values_at(i + 1), values_at(i + 2),
-                         values_at(i + 3));
+    if constexpr (kMayBePlain) {
+      for (; is_plain_ && i + 4 <= stop; i += 4, count += 4) {
+        Reducer::fold_four(result, values_at(i), values_at(i + 1), values_at(i + 2),
+                           values_at(i + 3));
+      }
     }
     for (; i < stop; ++i) {
       prefetch_row(source_.at(ahead_of(i).position, column), result.size());

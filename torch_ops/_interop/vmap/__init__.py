@@ -1,6 +1,6 @@
 """torch.vmap rules, one module a family."""
 
-from torch_ops._interop.vmap import aggregates, bags, broadcast, embedding, reduce, sort
+from torch_ops._interop.vmap import aggregates, bags, broadcast, embedding, reduce, scatter, sort
 
 
 def register() -> None:
@@ -9,4 +9,5 @@ def register() -> None:
     broadcast.register()
     embedding.register()
     reduce.register()
+    scatter.register()
     sort.register()

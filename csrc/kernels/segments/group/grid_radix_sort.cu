@@ -5,7 +5,7 @@
 // span's digits are counted, and then every span works out from all the counts where its entries go
 // and moves them there tile by tile. The first launch counts for the first pass. In the second,
 // blocks draw the remaining tasks from a queue, so it finishes however few of them the GPU has room
-// for.
+// for. It moves nothing if the first finds the ids sorted.
 
 #include <cub/block/block_scan.cuh>
 
@@ -240,8 +240,23 @@ struct Buffers {
   Entry* first_list;
   Entry* second_list;
   uint16_t* span_counts;
+  bool* span_descends;  // whether a row in it is below the one before
   PhaseQueue queue;
 };
+
+// Stops at the first tile that shows it, so unsorted ids pay for only one.
+__device__ bool descends(const Entry* list, const Ids& ids, RadixSpan span) {
+  for (uint32_t first = span.begin; first < span.end; first += kRadixThreads) {
+    const uint32_t at = first + threadIdx.x;
+    bool is_descent = false;
+    if (at > 0 && at < span.end) {
+      is_descent =
+          list[at].row < (at > span.begin ? list[at - 1].row : ids.row_of(ids.values[at - 1]));
+    }
+    if (__syncthreads_or(is_descent)) return true;
+  }
+  return false;
+}
 
 // Makes the entries from the ids, and counts their first digits.
 __global__ void __launch_bounds__(kRadixThreads)
@@ -260,6 +275,8 @@ __global__ void __launch_bounds__(kRadixThreads)
                    if (at < span.end) buffers.first_list[at] = {at, rows[i]};
                  }
                });
+  const bool span_descends = descends(buffers.first_list, ids, span);
+  if (threadIdx.x == 0) buffers.span_descends[blockIdx.x] = span_descends;
 }
 
 // The even phases move entries, and the odd ones count for the next pass.
@@ -270,6 +287,15 @@ __global__ void __launch_bounds__(kRadixThreads)
   let_next_kernel_start();
   wait_for_previous_kernel();
 
+  if (!__syncthreads_or(threadIdx.x < gridDim.x && buffers.span_descends[threadIdx.x])) {
+    if (plan.passes % 2 == 0) return;
+    const RadixSpan span(plan, blockIdx.x, size);
+#pragma unroll 4
+    for (uint32_t at = span.begin + threadIdx.x; at < span.end; at += kRadixThreads) {
+      buffers.second_list[at] = buffers.first_list[at];
+    }
+    return;
+  }
   buffers.queue.run(2 * plan.passes - 1, [&](int phase, uint32_t task) {
     const int pass = (phase + 1) / 2;
     const Digit digit{pass * plan.digit_bits, 1U << plan.digit_bits};
@@ -303,6 +329,7 @@ Entry* grid_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace, cu
   const Buffers buffers{.first_list = buffer_at<Entry>(workspace, plan.entries_offset),
                         .second_list = buffer_at<Entry>(workspace, plan.spare_entries_offset),
                         .span_counts = buffer_at<uint16_t>(workspace, plan.scratch_offset),
+                        .span_descends = buffer_at<bool>(workspace, plan.descents_offset),
                         .queue = {buffer_at<uint64_t>(workspace, plan.queue_offset)}};
   launch(first_count_kernel, {plan.blocks, kRadixThreads}, stream, plan, ids, buffers);
   launch(radix_passes_kernel, {plan.blocks, kRadixThreads, sizeof(Shared), Start::kEarly}, stream,

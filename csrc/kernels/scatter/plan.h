@@ -1,0 +1,31 @@
+// Decides how scatters and their gradients run on the GPU. Pure host code.
+#pragma once
+
+#include "kernels/scatter/problem.h"
+#include "kernels/segments/pieces_plan.h"
+
+namespace gpuops::scatter {
+
+segments::PiecesPlan plan_propagation(const Propagation& job, const DeviceLimits& limits);
+
+struct SoftmaxPlan {
+  segments::PiecesPlan sums;  // has the start of the workspace
+  int64_t sums_offset;
+  int64_t blocks;
+  int64_t workspace_bytes;
+};
+
+SoftmaxPlan plan_softmax(const Propagation& job, const DeviceLimits& limits);
+PlanSummary summarize(const SoftmaxPlan& plan);
+
+struct EdgeDotsPlan {
+  int vector;
+  int lanes;  // for each edge; a power of two
+  int64_t blocks_per_head;
+  int64_t workspace_bytes = 0;
+};
+
+EdgeDotsPlan plan_edge_dots(const EdgeDots& job);
+PlanSummary summarize(const EdgeDotsPlan& plan);
+
+}  // namespace gpuops::scatter

@@ -1,0 +1,78 @@
+// The writers for pieces.cuh. They undo what a source reversed, and round once.
+#pragma once
+
+#include "kernels/scatter/columns.cuh"
+
+namespace gpuops::scatter {
+
+template <typename Reducer, int kVector, typename Acc = typename Reducer::Value>
+__device__ Vector<Acc, kVector> results_of(Vector<Acc, kVector> states, Reduce reduce,
+                                           uint32_t count) {
+#pragma unroll
+  for (int k = 0; k < kVector; ++k) states[k] = Reducer::result(states[k]);
+  if constexpr (std::is_same_v<Reducer, Max<Acc>>) {
+#pragma unroll
+    for (int k = 0; k < kVector; ++k) {
+      if (reduce == Reduce::kMin) states[k] = reversed(states[k]);
+    }
+  } else if constexpr (std::is_floating_point_v<Acc>) {
+    if (reduce == Reduce::kMean && count > 1) divide_all(states.elements, count);
+  }
+  return states;
+}
+
+template <typename Reducer, typename T, int kVector>
+class SliceWriter {
+ public:
+  __device__ SliceWriter(const Propagation& job, int64_t column)
+      : out_(job.out, column), reduce_(job.reduce) {}
+
+  __device__ void write(uint32_t row, const Vector<Accumulator<T>, kVector>& states,
+                        uint32_t count) const {
+    const auto results = results_of<Reducer>(states, reduce_, count);
+    Vector<T, kVector> rounded;
+#pragma unroll
+    for (int k = 0; k < kVector; ++k) rounded[k] = narrow<T>(results[k]);
+    Word<sizeof(rounded)> word;
+    memcpy(&word, &rounded, sizeof(word));
+    // A streaming store leaves the L2 to the rows that are gathered.
+    __stcs(reinterpret_cast<decltype(word)*>(out_.in_row(row)), word);
+  }
+
+  __device__ void write_empty(uint32_t row) const { store(out_.in_row(row), Vector<T, kVector>{}); }
+
+ private:
+  Columns<T> out_;
+  Reduce reduce_;
+};
+
+// One column, of any type that the reducer's values accumulate.
+template <typename Reducer>
+class AnyWriter {
+ public:
+  using Acc = typename Reducer::Value;
+
+  __device__ AnyWriter(const Propagation& job, int64_t column)
+      : job_(job), column_offset_(job.out.columns.offset_of(column)) {}
+
+  __device__ void write(uint32_t row, const Vector<Acc, 1>& state, uint32_t count) const {
+    put(row, results_of<Reducer>(state, job_.reduce, count)[0]);
+  }
+
+  __device__ void write_empty(uint32_t row) const { put(row, 0); }
+
+ private:
+  __device__ void put(uint32_t row, Acc value) const {
+    const int64_t at = column_offset_ + row * job_.out.row_stride;
+    if constexpr (std::is_integral_v<Acc>) {
+      write_integer(job_.out.data, job_.out.dtype, at, value);
+    } else {
+      write_scalar(job_.out.data, job_.out.dtype, at, value);
+    }
+  }
+
+  const Propagation& job_;
+  int64_t column_offset_;
+};
+
+}  // namespace gpuops::scatter

@@ -1,0 +1,6 @@
+#include "ops/scatter/autocast.cpp"
+#include "ops/scatter/autograd.cpp"
+#include "ops/scatter/checks.cpp"
+#include "ops/scatter/cpu.cpp"
+#include "ops/scatter/cpu_kernels.cpp"
+#include "ops/scatter/schema.cpp"

@@ -1,0 +1,145 @@
+# mypy: warn-return-any=False
+"""Edges that are grouped once, for every layer and step to reuse. See docs/scatter.md."""
+
+import copy
+
+import torch
+from torch import Tensor
+from torch.overrides import has_torch_function_unary
+
+from torch_ops._interop.pytrees import register_attributes
+from torch_ops.nn._torch_internals import is_transformed
+
+
+class Graph:
+    """The edges from `source[i]` to `target[i]`, whose two sides may have different nodes.
+
+    It keeps its own copy of them. Weights, messages and scores are in the order of the edges.
+
+    >>> graph = torch_ops.Graph(torch.tensor([0, 1, 1]), torch.tensor([1, 0, 1]), 2, 2)
+    >>> graph.propagate(torch.tensor([[1.0], [2.0]]))
+    tensor([[2.],
+            [3.]])
+    """
+
+    def __init__(self, source: Tensor, target: Tensor, num_sources: int, num_targets: int) -> None:
+        self.num_sources = num_sources
+        self.num_targets = num_targets
+        self._by_target: Tensor = torch.ops.gpuops._group_edges.default(
+            source, target, num_sources, num_targets
+        )
+        self._source = source.clone(memory_format=torch.contiguous_format)
+        self._target = target.clone(memory_format=torch.contiguous_format)
+        self._by_source: Tensor | None = None
+        # Only gradients need this, but a compiled or captured step could not keep it for the next.
+        if torch.is_grad_enabled():
+            self._by_source = self._grouped_by_source()
+
+    @property
+    def num_edges(self) -> int:
+        return self._target.shape[0]
+
+    @property
+    def device(self) -> torch.device:
+        return self._target.device
+
+    def propagate(self, x: Tensor, reduce: str = "sum", weight: Tensor | None = None) -> Tensor:
+        """Reduces `x[source] * weight` at each target, as `torch_ops.propagate` does."""
+        _check_rows("propagate", "x", x, self.num_sources, "sources")
+        if weight is not None:
+            x = x.to(torch.promote_types(x.dtype, weight.dtype))
+        return torch.ops.gpuops._propagate.default(
+            x,
+            self._source,
+            self._target,
+            self.num_targets,
+            reduce,
+            weight,
+            self._by_target,
+            self._by_source_for(x, weight),
+        )
+
+    def scatter(self, messages: Tensor, reduce: str = "sum") -> Tensor:
+        """Reduces each edge's row of `messages` at its target."""
+        _check_rows("scatter", "messages", messages, self.num_edges, "edges")
+        return torch.ops.gpuops._propagate.default(
+            messages, None, self._target, self.num_targets, reduce, None, self._by_target
+        )
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        """The softmax among the edges that enter each target, in the shape of `scores`."""
+        _check_rows("softmax", "scores", scores, self.num_edges, "edges")
+        return torch.ops.gpuops._scatter_softmax.default(
+            scores, self._target, self.num_targets, self._by_target
+        )
+
+    def at_sources(self, x: Tensor) -> Tensor:
+        """`x[source]`, with a backward that reuses the grouping."""
+        _check_rows("at_sources", "x", x, self.num_sources, "sources")
+        return self._gather(x, self._source, self._by_source_for(x))
+
+    def at_targets(self, x: Tensor) -> Tensor:
+        """`x[target]`, with a backward that reuses the grouping."""
+        _check_rows("at_targets", "x", x, self.num_targets, "targets")
+        return self._gather(x, self._target, self._by_target)
+
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Graph":
+        """The same graph on `device`, without grouping it again."""
+        moved = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, Tensor):
+                setattr(moved, name, value.to(torch.device(device), non_blocking=non_blocking))
+        return moved
+
+    def __repr__(self) -> str:
+        return (
+            f"Graph(num_sources={self.num_sources}, num_targets={self.num_targets}, "
+            f"num_edges={self.num_edges}, device='{self.device}')"
+        )
+
+    def _gather(self, x: Tensor, index: Tensor, groups: Tensor | None) -> Tensor:
+        return torch.ops.gpuops._propagate.default(
+            x, index, None, self.num_edges, "sum", None, None, groups
+        )
+
+    def _grouped_by_source(self) -> Tensor:
+        return torch.ops.gpuops._group_edges.default(
+            self._target, self._source, self.num_targets, self.num_sources
+        )
+
+    def _by_source_for(self, *inputs: Tensor | None) -> Tensor | None:
+        """Where this gives None, a backward groups the edges for itself."""
+        if self._by_source is None and all(map(_runs_now, inputs)) and _records_gradient(inputs):
+            self._by_source = self._grouped_by_source()
+        return self._by_source
+
+
+def _records_gradient(inputs: tuple[Tensor | None, ...]) -> bool:
+    return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in inputs)
+
+
+def _runs_now(x: Tensor | None) -> bool:
+    """Whether a call on `x` gives real values, which may be kept."""
+    if x is None:
+        return True
+    if torch.compiler.is_compiling() or is_transformed(x):
+        return False
+    if has_torch_function_unary(x):  # As under `torch_ops.plans`.
+        return False
+    return not (x.is_cuda and torch.cuda.is_current_stream_capturing())
+
+
+def _check_rows(method: str, name: str, tensor: Tensor, count: int, unit: str) -> None:
+    if tensor.dim() == 0 or tensor.shape[0] != count:
+        raise RuntimeError(
+            f"Graph.{method}: {name} must have a row for each of the {count} {unit}, "
+            f"but has shape {list(tensor.shape)}"
+        )
+
+
+# Saved files hold this name and these attributes.
+Graph.__module__ = "torch_ops"
+torch.serialization.add_safe_globals([Graph])
+register_attributes(
+    Graph, ("_source", "_target", "_by_target", "_by_source"), ("num_sources", "num_targets")
+)
