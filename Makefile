@@ -23,7 +23,7 @@ WARNINGS := -Wall -Wextra -Wno-missing-field-initializers
 unexport PYTHONDONTWRITEBYTECODE
 
 help:
-	@echo 'make demo      train a small language model with and without gpuops'
+	@echo 'make demo      compare a graph network and a language model without and with gpuops'
 	@echo 'make test      run the host tests and pytest'
 	@echo 'make bench     measure gpuops and its peers'
 	@echo 'make sanitize  run the kernels under compute-sanitizer (needs a GPU)'
@@ -164,7 +164,7 @@ lint-cpp: $(call installed,base) $(TIDY_UNITS)
 format: $(call installed,lint)
 	$(RUN_PYTHON) -m ruff check --select I --fix .
 	$(RUN_PYTHON) -m ruff format .
-	$(CLANG_FORMAT) -i $(CPP_FILES)
+	@$(CLANG_FORMAT) -i $(CPP_FILES)
 
 clean:
 	rm -rf build dist *.egg-info torch_ops/libgpuops.so torch_ops/_build_info.json

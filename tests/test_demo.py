@@ -100,6 +100,8 @@ def test_command_runs_on_its_default_text():
     assert result.returncode == 0, result.stderr
     assert "Python's language reference" in result.stdout
     assert len(figures(result.stdout, "final loss")) == 2
+    assert len(figures(result.stdout, "forward and backward")) >= 2
+    assert figures(result.stdout, "different gradients in 31 runs")[1] == 1
 
 
 @pytest.mark.parametrize(

@@ -42,14 +42,18 @@ from torch_ops._graph import Graph
 from torch_ops._library import BuildInfo, build_info
 from torch_ops._patch import is_patched, patch, unpatch
 from torch_ops._plans import Plan, ReducePlan, plan_reduce, plans
+from torch_ops._switch import CallCount, Report, Switch, disable, enable, is_enabled
 
 # max, min and sum are left out, so that `from torch_ops import *` keeps Python's own.
 __all__ = [
     "BuildInfo",
+    "CallCount",
     "Graph",
     "KeysAndValues",
     "Plan",
     "ReducePlan",
+    "Report",
+    "Switch",
     "ValuesAndIndices",
     "ValuesAndMaxPositions",
     "amax",
@@ -61,6 +65,7 @@ __all__ = [
     "broadcast_reduce",
     "broadcast_reduce_accumulate_",
     "build_info",
+    "disable",
     "embedding",
     "embedding_accumulate_",
     "embedding_accumulate_sorted_",
@@ -69,6 +74,8 @@ __all__ = [
     "embedding_bag_accumulate_",
     "embedding_bag_backward",
     "embedding_bag_max",
+    "enable",
+    "is_enabled",
     "is_patched",
     "logsumexp",
     "mean",

@@ -3,6 +3,7 @@
 #include "ops/broadcast/cuda.cpp"
 #include "ops/common/cuda.cpp"
 #include "ops/embedding/cuda.cpp"
+#include "ops/overrides/cuda.cpp"
 #include "ops/reduce/cuda.cpp"
 #include "ops/scatter/cuda.cpp"
 #include "ops/sort/cuda.cpp"

@@ -20,6 +20,39 @@ Use only the torch that find_package(gpuops) reports, or rebuild gpuops with -DT
 
 #pragma GCC visibility push(default)
 
+// The switch that sends ATen's own calls to gpuops, in all threads: docs/enable.md.
+namespace gpuops {
+
+void enable();
+void disable();
+bool is_enabled();
+
+// Turns the switch on for a scope, and then restores what was.
+class EnableGuard {
+ public:
+  EnableGuard();
+  ~EnableGuard();
+  EnableGuard(const EnableGuard&) = delete;
+  EnableGuard(EnableGuard&&) = delete;
+  EnableGuard& operator=(const EnableGuard&) = delete;
+  EnableGuard& operator=(EnableGuard&&) = delete;
+
+ private:
+  bool was_held_;
+};
+
+struct CallCount {
+  std::string_view call;
+  std::string_view reason;  // why these calls were declined, or empty if they were taken
+  int64_t count;
+  bool is_repeatable;
+};
+
+// The calls that the switch has seen since the program began.
+std::vector<CallCount> report();
+
+}  // namespace gpuops
+
 // Not gpuops itself, where `embedding`, `reduce` and `broadcast` are the families' own namespaces.
 namespace gpuops::ops {
 

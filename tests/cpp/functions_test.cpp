@@ -60,6 +60,33 @@ void test_bags() {
   expect_close(table, matrix() + sums);
 }
 
+void test_scatters() {
+  const at::Tensor ids = at::arange(4).floor_divide(2);
+  const at::Tensor sums = matrix().view({2, 2, 3}).sum(1);
+  expect_close(ops::scatter(matrix(), ids, 2), sums);
+  expect_close(ops::segment_reduce(matrix(), 2 * at::arange(3), "mean"), sums / 2);
+  expect_close(ops::propagate(matrix(), at::arange(4), ids, 2), sums);
+  expect_close(ops::scatter_softmax(matrix(), ids, 2),
+               matrix().view({2, 2, 3}).softmax(1).view({4, 3}));
+}
+
+void test_switch() {
+  const auto add = [] { return matrix().index_add(0, at::zeros({4}, at::kLong), matrix()); };
+  const at::Tensor expected = add();
+  {
+    const gpuops::EnableGuard guard;
+    expect_close(add(), expected);
+  }
+  TORCH_CHECK(!gpuops::is_enabled(), "the guard left the switch on");
+  gpuops::enable();
+  add();
+  gpuops::disable();
+  add();
+  const std::vector<gpuops::CallCount> lines = gpuops::report();
+  TORCH_CHECK(lines.size() == 1 && lines[0].call == "index_add" && lines[0].count == 2,
+              "the report does not show the two calls that were taken");
+}
+
 void test_reductions() {
   const at::Tensor x = matrix();
   expect_close(ops::sum(x), x.sum());
@@ -176,6 +203,8 @@ void test_cpu_only_build_refuses_cuda() {
 int main() try {
   test_embedding();
   test_bags();
+  test_scatters();
+  test_switch();
   test_reductions();
   test_broadcasts();
   test_sorts();

@@ -5,8 +5,20 @@ from pathlib import Path
 
 import pytest
 
+import torch_ops
+
 ROOT = Path(__file__).parents[2]
-PAGES = ["aggregates", "bags", "broadcast", "embedding", "promises", "reductions", "sort"]
+PAGES = [
+    "aggregates",
+    "bags",
+    "broadcast",
+    "embedding",
+    "enable",
+    "promises",
+    "reductions",
+    "scatter",
+    "sort",
+]
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
@@ -14,6 +26,9 @@ def test_examples_run(page):
     # The recipes leave their inputs to the reader, and have a test of their own.
     text = (ROOT / page).read_text(encoding="utf-8").partition("\n## Recipes\n")[0]
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(example, names)
+    try:
+        for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+            exec(example, names)
+    finally:
+        torch_ops.disable()
     assert "torch_ops" in names, "the page has no example"

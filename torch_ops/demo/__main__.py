@@ -1,4 +1,7 @@
-"""Train a small word-level language model with nn.Embedding and with gpuops, and compare them."""
+"""Compare PyTorch without and with gpuops: a graph network, and then a small language model.
+
+If you give files, only the language model runs.
+"""
 
 import argparse
 import copy
@@ -12,6 +15,7 @@ import torch_ops
 from torch_ops._library import can_use_gpu
 from torch_ops._text_files import TextError
 from torch_ops.demo.backward import measure_backward
+from torch_ops.demo.graph import compare_graph_steps
 from torch_ops.demo.model import CONTEXT, WIDTH, LanguageModel
 from torch_ops.demo.report import format_report
 from torch_ops.demo.text import load_corpus
@@ -24,7 +28,10 @@ DEFAULT_BATCH_SIZE = {"cpu": 8, "cuda": 256}  # A batch that suits two cores lea
 
 def main(argv: Sequence[str] | None = None) -> None:
     with quiet_interrupts():
-        _compare_models(_parse_options(argv))
+        options = _parse_options(argv)
+        if not options.files:
+            print(compare_graph_steps(torch.device(options.device)), end="\n\n", flush=True)
+        _compare_models(options)
 
 
 def _compare_models(options: argparse.Namespace) -> None:
@@ -64,7 +71,7 @@ def _parse_options(argv: Sequence[str] | None) -> argparse.Namespace:
         "--steps",
         type=_positive_int,
         default=DEFAULT_STEPS,
-        help="training steps for each model (default: %(default)s)",
+        help="training steps for each language model (default: %(default)s)",
     )
     parser.add_argument(
         "--batch-size",

@@ -1,0 +1,7 @@
+#include "ops/overrides/accumulate.cpp"
+#include "ops/overrides/cpu.cpp"
+#include "ops/overrides/describe.cpp"
+#include "ops/overrides/faster.cpp"
+#include "ops/overrides/rows.cpp"
+#include "ops/overrides/switch.cpp"
+#include "ops/overrides/tables.cpp"

@@ -1,0 +1,1 @@
+#include "kernels/overrides/flat_ids.cu"
