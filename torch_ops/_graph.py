@@ -1,14 +1,18 @@
 # mypy: warn-return-any=False
 """Edges that are grouped once, for every layer and step to reuse. See docs/scatter.md."""
 
-import copy
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor
 from torch.overrides import has_torch_function_unary
 
-from torch_ops._interop.pytrees import register_attributes
+from torch_ops._interop.pytrees import register_container
 from torch_ops.nn._torch_internals import is_transformed
+
+# Saved files hold these attributes.
+_TENSORS = ("_source", "_target", "_num_sources", "_num_targets", "_by_target", "_by_source")
 
 
 class Graph:
@@ -23,17 +27,28 @@ class Graph:
     """
 
     def __init__(self, source: Tensor, target: Tensor, num_sources: int, num_targets: int) -> None:
-        self.num_sources = num_sources
-        self.num_targets = num_targets
-        self._by_target: Tensor = torch.ops.gpuops._group_edges.default(
-            source, target, num_sources, num_targets
-        )
-        self._source = source.clone(memory_format=torch.contiguous_format)
-        self._target = target.clone(memory_format=torch.contiguous_format)
+        is_training = torch.is_grad_enabled()
+        with _fit_for_training():
+            self._by_target: Tensor = torch.ops.gpuops._group_edges.default(
+                source, target, num_sources, num_targets
+            )
+            self._source = source.clone(memory_format=torch.contiguous_format)
+            self._target = target.clone(memory_format=torch.contiguous_format)
+            # Empty tensors hold the counts, since compilers make sizes dynamic, and not ints.
+            self._num_sources = target.new_empty(num_sources, 0)
+            self._num_targets = target.new_empty(num_targets, 0)
         self._by_source: Tensor | None = None
         # Only gradients need this, but a compiled or captured step could not keep it for the next.
-        if torch.is_grad_enabled():
+        if is_training:
             self._by_source = self._grouped_by_source()
+
+    @property
+    def num_sources(self) -> int:
+        return self._num_sources.shape[0]
+
+    @property
+    def num_targets(self) -> int:
+        return self._num_targets.shape[0]
 
     @property
     def num_edges(self) -> int:
@@ -85,11 +100,12 @@ class Graph:
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Graph":
         """The same graph on `device`, without grouping it again."""
-        moved = copy.copy(self)
-        for name, value in vars(self).items():
-            if isinstance(value, Tensor):
-                setattr(moved, name, value.to(torch.device(device), non_blocking=non_blocking))
-        return moved
+        place = torch.device(device)
+        with _fit_for_training():
+            return _from_tensors(
+                [getattr(self, name) for name in _TENSORS],
+                lambda tensor: tensor.to(place, non_blocking=non_blocking),
+            )
 
     def __repr__(self) -> str:
         return (
@@ -103,15 +119,41 @@ class Graph:
         )
 
     def _grouped_by_source(self) -> Tensor:
-        return torch.ops.gpuops._group_edges.default(
-            self._target, self._source, self.num_targets, self.num_sources
-        )
+        with _fit_for_training():
+            return torch.ops.gpuops._group_edges.default(
+                self._target, self._source, self.num_targets, self.num_sources
+            )
 
     def _by_source_for(self, *inputs: Tensor | None) -> Tensor | None:
         """Where this gives None, a backward groups the edges for itself."""
         if self._by_source is None and all(map(_runs_now, inputs)) and _records_gradient(inputs):
             self._by_source = self._grouped_by_source()
         return self._by_source
+
+
+def _from_tensors(
+    tensors: Iterable[Tensor | None], change: Callable[[Tensor], Tensor] = lambda tensor: tensor
+) -> Graph:
+    graph = object.__new__(Graph)
+    for name, tensor in zip(_TENSORS, tensors, strict=True):
+        setattr(graph, name, None if tensor is None else change(tensor))
+    return graph
+
+
+def _all_tensors(graph: Graph) -> dict[str, Tensor]:
+    """An exported program wants every one of them, in whichever mode the graph was made."""
+    tensors = {name: getattr(graph, name) for name in _TENSORS}
+    if graph._by_source is None and isinstance(graph._source, Tensor):
+        tensors["_by_source"] = graph._grouped_by_source()
+        if _runs_now(graph._source):
+            graph._by_source = tensors["_by_source"]
+    return tensors
+
+
+def _fit_for_training() -> AbstractContextManager[None]:
+    """Autograd cannot save a tensor that was made in inference mode."""
+    leaves_mode = not torch.compiler.is_compiling() and torch.is_inference_mode_enabled()
+    return torch.inference_mode(False) if leaves_mode else nullcontext()
 
 
 def _records_gradient(inputs: tuple[Tensor | None, ...]) -> bool:
@@ -137,9 +179,6 @@ def _check_rows(method: str, name: str, tensor: Tensor, count: int, unit: str) -
         )
 
 
-# Saved files hold this name and these attributes.
-Graph.__module__ = "torch_ops"
+Graph.__module__ = "torch_ops"  # Saved files hold this name.
 torch.serialization.add_safe_globals([Graph])
-register_attributes(
-    Graph, ("_source", "_target", "_by_target", "_by_source"), ("num_sources", "num_targets")
-)
+register_container(Graph, _all_tensors, _from_tensors)

@@ -9,6 +9,7 @@ import torch
 from torch_ops._interop import compiled_switch
 
 _lock = threading.Lock()
+_thread = threading.local()
 
 
 class CallCount(NamedTuple):
@@ -54,11 +55,18 @@ class Switch:
         self._after: list[CallCount] | None = None
 
     def __enter__(self) -> "Switch":
+        self._open: list[Switch] = vars(_thread).setdefault("blocks", [])
+        self._open.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._after = _counts()
-        _hold(self._was_held)
+        place = self._open.index(self)
+        del self._open[place]
+        if place < len(self._open):  # Blocks in asyncio tasks need not end in order.
+            self._open[place]._was_held = self._was_held
+        else:
+            _hold(self._was_held)
 
     def report(self) -> Report:
         """The calls in all threads since `enable`, up to the end of its block if it had one."""

@@ -67,6 +67,12 @@ def a_weight_that_broadcasts_the_rows(x, weight, edges):
     return summed(x[edges[0, :1]] * weight[..., None], edges[1], x)
 
 
+def onto_channels_last(x, weight, edges):
+    start = x.new_zeros(NODES, 2, 2, 2).contiguous(memory_format=torch.channels_last)
+    out = start.index_put((edges[1],), x.view(-1, 2, 2, 2)[edges[0]], accumulate=True)
+    return out.as_strided([NODES, 8], [8, 1]) * weight.sum()
+
+
 def with_narrow_rows(x, weight, edges):
     return summed(x.round().bfloat16()[edges[0]] * weight[..., None], edges[1], x)
 
@@ -81,6 +87,7 @@ STEPS = [
     an_index_for_each_element,
     an_index_spread_the_other_way,
     a_weight_that_broadcasts_the_rows,
+    onto_channels_last,
 ]
 
 
@@ -132,13 +139,16 @@ def test_layers_share_groupings_and_no_message_is_left():
 
 
 def both_routes(x, weight, edges):
-    return attention(x, weight, edges)[..., 0] + an_index_for_each_element(x, weight, edges)
+    resized = torch.nn.functional.interpolate(x, scale_factor=2).sum(-1)  # Stays Inductor's.
+    return (
+        attention(x, weight, edges)[..., 0] + an_index_for_each_element(x, weight, edges) + resized
+    )
 
 
 def calls_taken(step, given):
     with torch_ops.enable() as switch:
         result = outcome(step, *given)
-    return result, {each.call for each in switch.report().taken}
+    return result, {each.call: each.times for each in switch.report().taken}
 
 
 def is_ours(step, given):
@@ -155,7 +165,7 @@ def test_compiled_code_follows_the_switch_in_memory_and_on_disk(device):
         torch.compiler.reset()
         assert not is_ours(compiled, given)
         result, taken = calls_taken(compiled, given)
-        assert taken == {"fused by torch.compile", "scatter_reduce", "index_put"}
+        assert taken == {"fused by torch.compile": 4, "scatter_reduce": 1, "index_put": 1}
         assert_close(result, outcome(both_routes, *given))
         assert not is_ours(compiled, given)
         with torch.compiler.set_stance("fail_on_recompile"):

@@ -65,10 +65,18 @@ def test_a_block_restores_what_was():
 def test_one_threads_block_does_not_end_anothers():
     with ThreadPoolExecutor(1) as other:
         with enable():
-            theirs = other.submit(enable).result()
+            theirs = other.submit(lambda: enable().__enter__()).result()
         assert is_enabled()
         other.submit(theirs.__exit__).result()
         assert not is_enabled()
+
+
+def test_blocks_that_end_out_of_order():
+    first, second = enable().__enter__(), enable().__enter__()
+    first.__exit__()
+    assert is_routed()
+    second.__exit__()
+    assert not is_routed()
 
 
 def test_switching_while_other_threads_run_operators(device):
@@ -119,7 +127,7 @@ def test_a_lora_on_a_table_gains_with_no_code_of_its_own(device):
 
 
 SCRIPT = """
-    import sys, torch
+    import atexit, pickle, sys, torch
     from beside import NAME
 
     def child(_):
@@ -128,6 +136,7 @@ SCRIPT = """
 
     if __name__ == "__main__":
         torch.zeros(1).index_add(0, torch.tensor([0, 0]), torch.ones(2))
+        atexit.register(lambda: print("pickled", bool(pickle.dumps(child))))
         print(NAME, sys.argv[1:], flush=True)
         if "spawn" in sys.argv:
             torch.multiprocessing.spawn(child)
@@ -141,23 +150,27 @@ def run(tmp_path):
     (tmp_path / "beside.py").write_text("NAME = 'imported'")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
-    def run(*words):
+    def run(*words, folder=None):
         command = [sys.executable, "-m", *(word.format(tmp_path) for word in words)]
-        return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+        )
 
     return run
 
 
 def test_a_script_and_what_it_spawns(run):
     result = run("torch_ops.run", "--report", "{}/train.py", "spawn", "--report", "-m")
-    assert result.stdout == "imported ['spawn', '--report', '-m']\nchild True\n", result.stderr
+    assert result.stdout == "imported ['spawn', '--report', '-m']\nchild True\npickled True\n", (
+        result.stderr
+    )
     assert "1  index_add: taken" in result.stderr
     assert result.returncode == 3
 
 
-def test_under_torchrun(run):
+def test_a_module_under_torchrun(run, tmp_path):
     launcher = ["torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    result = run(*launcher, "-m", "torch_ops.run", "--report", "{}/train.py")
+    result = run(*launcher, "-m", "torch_ops.run", "--report", "-m", "train", folder=tmp_path)
     assert result.returncode == 0, result.stderr
     assert "report of rank 0:" in result.stderr
     assert "1  index_add: taken" in result.stderr

@@ -99,6 +99,21 @@ def test_half_sums_are_rounded_once(device):
         assert (out + 3001).scatter_reduce(0, index[:2999], ones.half(), "mean").item() == 2
 
 
+def test_a_half_product_is_rounded_only_at_the_end(device):
+    start = torch.tensor([0, 2**-10], dtype=torch.float16, device=device)
+    index = torch.tensor([0, 0, 1, 1], device=device)
+    with torch_ops.enable():
+        out = start.scatter_reduce(0, index, start.new_full([4], 512), "prod")
+    assert out.tolist() == [0, 256]
+
+
+@pytest.mark.parametrize("reduce", ["prod", "mean", "amax", "amin"])
+def test_a_rows_own_value_counts_once_among_many(device, reduce):
+    start, source = 3 * values(device, 20, 40), 1 + values(device, 5000, 40) / 100
+    index = skewed(19, len(source), device)
+    assert_as_stock(lambda: start.index_reduce(0, index, source, reduce), is_taken=True)
+
+
 def test_a_bag_scales_by_the_right_counts(device):
     table = torch.zeros(4, 1, device=device, requires_grad=True)
     ids = torch.tensor([[1, 1, 3]], device=device)

@@ -126,6 +126,29 @@ def test_one_compilation_serves_any_graph(device, fresh_compiler):
         assert_close(actual, outcome(lambda x, graph=graph: layer(x, graph), x))
 
 
+def test_as_an_attribute_with_any_number_of_nodes(device, fresh_compiler):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return self.graph.to(x.device).propagate(x)
+
+    model = Model()
+    compiled = torch.compile(model, backend="aot_eager", fullgraph=True, dynamic=True)
+    for nodes, stance in [(SOURCES, "default"), (SOURCES + 5, "fail_on_recompile")]:
+        model.graph = Graph(*edges_on("cpu"), nodes, 2 * nodes)
+        x = torch.randn(nodes, 3, device=device)
+        with torch.compiler.set_stance(stance):
+            assert_close(compiled(x), model(x))
+
+
+def test_made_in_inference_mode_and_with_tensors_for_sizes(device):
+    edges, sizes, x = edges_on(device), torch.tensor([SOURCES, TARGETS]), nodes_on(device)
+    with torch.inference_mode():
+        graph = Graph(*edges, *sizes).to(device)
+    sizes.zero_()
+    plain = Graph(*edges, SOURCES, TARGETS)
+    assert_same_results(*(outcome(lambda x, g=g: layer(x, g), x) for g in (graph, plain)))
+
+
 def test_made_inside_a_compiled_function(device, fresh_compiler):
     def step(x, source, target):
         return layer(x, Graph(source, target, SOURCES, TARGETS))
@@ -136,18 +159,21 @@ def test_made_inside_a_compiled_function(device, fresh_compiler):
 
 
 @pytest.mark.torch_internals
-def test_as_an_input_of_an_export_and_of_a_checkpoint(device):
+@pytest.mark.parametrize("strict", [False, True])
+def test_as_an_input_of_an_export_and_of_a_checkpoint(device, strict):
     class Model(torch.nn.Module):
         def forward(self, x, graph):
             return layer(x, graph)
 
     x, file = nodes_on(device), io.BytesIO()
-    torch.export.save(torch.export.export(Model(), (x, graph_on(device))), file)
+    torch.export.save(torch.export.export(Model(), (x, graph_on(device)), strict=strict), file)
     file.seek(0)
-    graph = graph_on(device)
-    expected = outcome(lambda x: layer(x, graph), x)
+    with torch.no_grad():
+        graph = graph_on(device)
     loaded = torch.export.load(file).module()
-    assert_same_results(outcome(lambda x: loaded(x, graph), x), expected)
+    actual = outcome(lambda x: loaded(x, graph), x)
+    expected = outcome(lambda x: layer(x, graph), x)
+    assert_same_results(actual, expected)
     assert_same_results(
         outcome(lambda x: checkpoint(layer, x, graph, use_reentrant=False), x), expected
     )

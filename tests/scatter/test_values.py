@@ -167,6 +167,11 @@ def test_softmax_of_long_and_short_groups(device, dtype):
     assert_close(scatter_softmax(src, index, 500), expected)
 
 
+def test_infinity_and_nan_spoil_only_their_own_group(tensor):
+    out = scatter_softmax(tensor([INF, 1, NAN, 1, 7]), tensor([0, 0, 1, 1, 2]), 3)
+    assert_close(out, tensor([NAN, NAN, NAN, NAN, 1]), equal_nan=True)
+
+
 def test_a_softmax_of_nothing_but_minus_infinity_is_zero(tensor):
     src = tensor([-INF, -INF, -INF, 3e38, 3e38]).requires_grad_()
     out = scatter_softmax(src, tensor([0, 0, 1, 1, 1]), 2)

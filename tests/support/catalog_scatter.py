@@ -83,11 +83,11 @@ def strongest_messages(x, source, target, weight):
     ROWS,
     INDEX,
     writes=["table"],
-    variants=[{"reduce": "amin"}],
+    variants=[{"reduce": "amin", "include_self": False}],
     sizes=[(300, 4, 9001)],
 )
 def multiply_into(table, src, index):
-    torch.ops.gpuops._scatter_into_(table, src, index, "prod")
+    torch.ops.gpuops._scatter_into_(table, src, index, "prod", True)
 
 
 @example("_edge_dots", NODES, NODES, SOURCE, TARGET)

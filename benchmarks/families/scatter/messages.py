@@ -1,7 +1,7 @@
 """Weighted message passing, forward and backward, with the gradients of rows and weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -16,6 +16,8 @@ from benchmarks.rotation import input_set_count
 from benchmarks.suite import COMPILE, EAGER, OURS, Trial
 
 CUSPARSE = "cuSPARSE"
+SPREAD = "spread"
+HUB_EDGES = 1_000_000
 
 Results = tuple[Tensor, ...]
 
@@ -125,6 +127,15 @@ def step(is_prebuilt: bool, workload: Workload, device: torch.device) -> Trial:
     if is_prebuilt:
         contenders |= {OURS: [*map(on_graph, sets)], CUSPARSE: [*map(on_csr, sets)]}
     return Trial(contenders, lambda: check_step(contenders[OURS][0](), sets[0]), floor_bytes)
+
+
+def into_a_hub(workload: Workload, device: torch.device) -> Trial:
+    """A million of the edges enter one node, or else are spread like the others."""
+    spread = make_inputs(replace(workload, exponent=0), device)
+    moved = torch.randperm(workload.ids, device=device)[:HUB_EDGES]
+    hub = replace(spread, target=spread.target.index_fill(0, moved, 0))
+    contenders = {OURS: [partial(hub.step, from_edges)], SPREAD: [partial(spread.step, from_edges)]}
+    return Trial(contenders, lambda: check_step(hub.step(from_edges), hub))
 
 
 def precompile(workload: Workload, device: torch.device) -> None:

@@ -61,6 +61,15 @@ SUITES = (
     _messages_suite("propagate", "from raw edges", MESSAGES, 2.0),
     _messages_suite("graph", "on a Graph", PREBUILT, 1.5),
     Suite(
+        name="scatter-hub",
+        title="propagate into a hub of a million edges, forward and backward",
+        metric=Metric.DEVICE_TIME,
+        cases=cases_of(
+            messages.into_a_hub, [each for each in GRAPHS if each.ids > messages.HUB_EDGES]
+        ),
+        targets=(Target(Scope.EVERY_CASE, (messages.SPREAD,)),),
+    ),
+    Suite(
         name="scatter-networks",
         title="Graph networks, a whole step",
         metric=Metric.WALL_TIME,

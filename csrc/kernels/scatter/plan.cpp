@@ -51,9 +51,9 @@ segments::PiecesProblem pieces_of(const Propagation& job, int vector, int state_
 segments::PiecesPlan plan_propagation(const Propagation& job, const DeviceLimits& limits) {
   const int64_t head_width =
       std::min({job.width, job.weights.head_width, job.contest.weights.head_width});
-  // Products are too rare to be worth more kernels.
-  const int vector =
-      job.reduce == Reduce::kProduct ? 1 : vector_of({job.x, job.out}, job.contest, head_width);
+  // These two are too rare to be worth more kernels.
+  const bool is_rare = job.reduce == Reduce::kProduct || job.includes_out;
+  const int vector = is_rare ? 1 : vector_of({job.x, job.out}, job.contest, head_width);
   return plan_pieces(pieces_of(job, vector, size_of(accumulator_of(job.x.dtype)), limits), limits);
 }
 

@@ -54,6 +54,7 @@ struct Propagation {
   Reduce reduce;
   Slices out;
   bool keeps_empty_rows = false;  // else they become zero
+  bool includes_out = false;      // its old value is one more of each row that has an edge
 };
 
 // For each edge and head, the product of its source's row of x and its target's row of y.

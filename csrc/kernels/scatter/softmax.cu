@@ -43,7 +43,9 @@ __global__ void __launch_bounds__(kBlockThreads)
   const int64_t target = job.edges.targets.values[edge];
   GPUOPS_DEVICE_ASSERT(job.edges.targets.in_table(target), "index must be in [0, size)");
   const ScaledSum<Acc> group = sums[target * job.width + column];
-  const Acc share = group.max == lowest<Acc>() ? 0 : exp(score - group.max) / group.sum;
+  // As in PyTorch, one +inf makes its whole group NaN.
+  const Acc sum = group.sum + (group.max - group.max);
+  const Acc share = group.max == lowest<Acc>() ? 0 : exp(score - group.max) / sum;
   static_cast<T*>(job.out.data)[at] = narrow<T>(share);
 }
 

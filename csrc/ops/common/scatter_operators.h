@@ -13,6 +13,15 @@ using Carry = Operator<"_propagate",
                        at::Tensor(const at::Tensor&, Maybe, Maybe, c10::SymInt, std::string_view,
                                   Maybe, Maybe, Maybe, Maybe, Maybe, Maybe, bool)>;
 using ScatterInto = Operator<"_scatter_into_", void(const at::Tensor&, const at::Tensor&,
-                                                    const at::Tensor&, std::string_view)>;
+                                                    const at::Tensor&, std::string_view, bool)>;
+
+// A Carry with no contest.
+inline at::Tensor carry(const at::Tensor& x, Maybe source, const at::Tensor& target,
+                        c10::SymInt size, std::string_view reduce, Maybe weight,
+                        Maybe by_target = std::nullopt) {
+  return Carry::call(x, source, target, std::move(size), reduce, weight, by_target,
+                     /*by_source=*/{},
+                     /*rivals=*/{}, /*rival_weight=*/{}, /*extremes=*/{}, /*is_reversed=*/false);
+}
 
 }  // namespace gpuops

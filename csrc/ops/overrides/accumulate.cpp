@@ -1,10 +1,5 @@
-#include <ATen/OpMathType.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/native/Resize.h>
-#include <ATen/ops/maximum.h>
-#include <ATen/ops/minimum.h>
-#include <ATen/ops/ones.h>
-#include <ATen/ops/ones_like.h>
 #include <ATen/ops/view_as_real.h>
 
 #include "ops/common/overlap.h"
@@ -54,34 +49,12 @@ void fill_with(const at::Tensor& self, at::Tensor& out) {
   out.copy_(self);
 }
 
-// The table's own value is one more of each mean's.
-void mean_with_self(const at::Tensor& table, const at::Tensor& values, const at::Tensor& ids) {
-  const at::ScalarType summed = at::toOpMathType(table.scalar_type());
-  const at::Tensor sums = table.to(summed);
-  const at::Tensor counts = at::ones({table.size(0), 1}, sums.options());
-  ops::embedding_accumulate_(sums, values, ids);
-  ops::embedding_accumulate_(counts, at::ones({}, sums.options()).expand({ids.numel(), 1}), ids);
-  table.copy_(sums.div_(counts));
-}
-
-void reduce_into(at::Tensor& table, const Rows& rows, const Accumulation& how) {
+void reduce_into(const at::Tensor& table, const Rows& rows, const Accumulation& how) {
   if (how.reduce == "sum" && how.include_self) {
     return ops::embedding_accumulate_(table, rows.values, rows.ids, std::nullopt, false, how.alpha);
   }
-  const at::Tensor ids = rows.ids.flatten();
-  const at::Tensor values = rows.values.flatten(0, -2);
-  if (!how.include_self) return ScatterInto::call(table, values, ids, how.reduce);
-  if (how.reduce == "mean") return mean_with_self(table, values, ids);
-
-  const at::Tensor others = how.reduce == "prod" ? at::ones_like(table) : table.clone();
-  ScatterInto::call(others, values, ids, how.reduce);
-  if (how.reduce == "prod") {
-    table.mul_(others);
-  } else if (how.reduce == "amax") {
-    at::maximum_out(table, table, others);
-  } else {
-    at::minimum_out(table, table, others);
-  }
+  ScatterInto::call(table, rows.values.flatten(0, -2), rows.ids.flatten(), how.reduce,
+                    how.include_self);
 }
 
 }  // namespace
@@ -100,7 +73,7 @@ bool accumulate(Call call, Described described, const at::Tensor& self, at::Tens
 
   fill_with(self, out);
   const at::Tensor target = out.is_complex() ? at::view_as_real(out) : out;
-  at::Tensor table = rows->table_of(target);
+  const at::Tensor table = rows->table_of(target);
   reduce_into(table, *rows, accumulation);
   if (!table.is_alias_of(target)) {
     target.copy_((rows->is_transposed ? table.t() : table).view(target.sizes()));

@@ -43,8 +43,9 @@ at::Tensor look_up(const at::Tensor& self, const at::Tensor& index) {
 }
 
 // Under autocast, PyTorch has chosen the dtype by now, and our operators must not choose again.
-at::Tensor reduce_if_faster(Call call, const at::Tensor& self, at::OptionalIntArrayRef dims,
-                            bool keepdim, std::optional<at::ScalarType> dtype) {
+at::Tensor reduce_if_faster(Call call, std::string_view op, const at::Tensor& self,
+                            at::OptionalIntArrayRef dims, bool keepdim,
+                            std::optional<at::ScalarType> dtype) {
   const bool is_faster =
       dims && dims->size() == 1 && is_along_last(self, dims->front()) &&
       dtype.value_or(self.scalar_type()) == self.scalar_type() &&
@@ -52,7 +53,7 @@ at::Tensor reduce_if_faster(Call call, const at::Tensor& self, at::OptionalIntAr
   if (!takes(call, is_faster)) return {};
   const at::AutoDispatchBelowADInplaceOrView guard;
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-  return ops::reduce(self, kCallNames.at(static_cast<size_t>(call)), dims, keepdim);
+  return ops::reduce(self, op, dims, keepdim);
 }
 
 }  // namespace
@@ -87,20 +88,20 @@ at::Tensor faster_gather(const at::Tensor& self, int64_t dim, const at::Tensor& 
 
 at::Tensor faster_sum(const at::Tensor& self, at::OptionalIntArrayRef dim, bool keepdim,
                       std::optional<at::ScalarType> dtype) {
-  return reduce_if_faster(Call::kSum, self, dim, keepdim, dtype);
+  return reduce_if_faster(Call::kSum, "sum", self, dim, keepdim, dtype);
 }
 
 at::Tensor faster_mean(const at::Tensor& self, at::OptionalIntArrayRef dim, bool keepdim,
                        std::optional<at::ScalarType> dtype) {
-  return reduce_if_faster(Call::kMean, self, dim, keepdim, dtype);
+  return reduce_if_faster(Call::kMean, "mean", self, dim, keepdim, dtype);
 }
 
 at::Tensor faster_amax(const at::Tensor& self, at::IntArrayRef dim, bool keepdim) {
-  return reduce_if_faster(Call::kAmax, self, dim, keepdim, std::nullopt);
+  return reduce_if_faster(Call::kAmax, "amax", self, dim, keepdim, std::nullopt);
 }
 
 at::Tensor faster_amin(const at::Tensor& self, at::IntArrayRef dim, bool keepdim) {
-  return reduce_if_faster(Call::kAmin, self, dim, keepdim, std::nullopt);
+  return reduce_if_faster(Call::kAmin, "amin", self, dim, keepdim, std::nullopt);
 }
 
 std::tuple<at::Tensor, at::Tensor> faster_sort(const at::Tensor& self,

@@ -87,8 +87,7 @@ at::Tensor fused_propagate(const at::Tensor& x, Maybe source, const at::Tensor& 
                            c10::SymInt size, std::string_view reduce, Maybe weight,
                            const at::Tensor& by_target) {
   if (!x.is_meta()) record(Call::kFused, Verdict::kTaken);
-  return Carry::call(x, source, target, std::move(size), reduce, weight, by_target, {}, {}, {}, {},
-                     false);
+  return carry(x, source, target, std::move(size), reduce, weight, by_target);
 }
 
 }  // namespace

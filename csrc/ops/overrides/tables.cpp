@@ -13,6 +13,7 @@ namespace gpuops::overrides {
 namespace {
 
 // As ATen numbers them.
+constexpr int64_t kSumMode = 0;
 constexpr int64_t kMeanMode = 1;
 constexpr int64_t kMaxMode = 2;
 
@@ -66,7 +67,7 @@ at::Tensor bag_gradient(const at::Tensor& grad, const at::Tensor& indices,
   const int64_t num_rows = num_weights.expect_int();
   const auto is_valid = [&] {
     if (grad.dim() != 2 || indices.dim() != 1) return false;
-    if (mode != 0 && (bag_size.dim() != 1 || bag_size.size(0) < grad.size(0))) return false;
+    if (mode != kSumMode && (bag_size.dim() != 1 || bag_size.size(0) < grad.size(0))) return false;
     if (mode == kMaxMode) return maximum_indices.sizes() == grad.sizes();
     return offset2bag.sizes() == indices.sizes() && may_be_in_range(offset2bag, grad.size(0));
   };
@@ -86,11 +87,10 @@ at::Tensor bag_gradient(const at::Tensor& grad, const at::Tensor& indices,
     std::optional<at::Tensor> shares = per_sample_weights;
     if (mode == kMeanMode) {
       const at::Tensor sizes = bag_size.to(at::toOpMathType(grad.scalar_type()));
-      shares = sizes.reciprocal().index_select(0, offset2bag);
+      shares = ops::embedding(sizes.reciprocal().unsqueeze(1), offset2bag).squeeze(1);
     }
     if (shares && !shares->defined()) shares.reset();
-    table = Carry::call(grad, offset2bag, indices, num_rows, scale_grad_by_freq ? "mean" : "sum",
-                        shares, {}, {}, {}, {}, {}, false);
+    table = carry(grad, offset2bag, indices, num_rows, scale_grad_by_freq ? "mean" : "sum", shares);
   }
   if (padding_idx >= 0 && padding_idx < num_rows) table[padding_idx].zero_();
   return table;

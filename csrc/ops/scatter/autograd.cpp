@@ -168,7 +168,10 @@ at::Tensor segments_autograd(c10::DispatchKeySet keys, const at::Tensor& src,
 at::Tensor times_softmax_jacobian(const at::Tensor& vector, const at::Tensor& index,
                                   const c10::SymInt& size, const at::Tensor& by_target, int64_t dim,
                                   const at::Tensor& out) {
-  const Flow flow{{{}, index, index.sym_size(0), size, by_target}};
+  const Flow flow{{.target = index,
+                   .num_sources = index.sym_size(0),
+                   .num_targets = size,
+                   .by_target = by_target}};
   const at::Tensor shares = rows_of(out, dim).to(at::toOpMathType(out.scalar_type()));
   const at::Tensor weighted = shares * rows_of(vector, dim);
   const at::Tensor totals = flow.reversed().sum(flow.sum(weighted));

@@ -56,7 +56,10 @@ class Operators {
                           Maybe rivals, Maybe rival_weight, Maybe extremes, bool is_reversed) {
     GPUOPS_CHECK(Carry::name, reduce == "sum" || (target && !rivals),
                  "reduce must be \"sum\" with rivals or without a target");
-    if (weight) check_floating(Carry::name, "an x that has a weight", x.scalar_type());
+    if (weight) {
+      check_floating(Carry::name, "weight", weight->scalar_type());
+      check_floating(Carry::name, "an x that has a weight", x.scalar_type());
+    }
     return reduce_messages({Carry::name}, x, 0,
                            {or_undefined(source), or_undefined(target), 0, std::move(size),
                             or_undefined(by_target), or_undefined(by_source)},
@@ -65,12 +68,13 @@ class Operators {
   }
 
   static void scatter_into(const at::Tensor& table, const at::Tensor& src, const at::Tensor& index,
-                           std::string_view reduce_name) {
+                           std::string_view reduce_name, bool include_self) {
     const Caller caller{ScatterInto::name, "src", "index"};
     const Reduce reduce =
         reduce_name == "prod" ? Reduce::kProduct : parse_reduce(caller.op, reduce_name);
     check_scatter_into(table, src, index);
-    const EdgeTensors edges{{}, index, src.sym_size(0), table.sym_size(0)};
+    const EdgeTensors edges{
+        .target = index, .num_sources = src.sym_size(0), .num_targets = table.sym_size(0)};
     check_edges(caller, edges, {"src", src});
     if (wants_only_shapes(table) || src.numel() == 0) return;
     address_to_write(table);
@@ -78,6 +82,7 @@ class Operators {
     const Edges listed = grouped(caller, views, edges);
     Propagation job = job_of(views, listed, src, table, 0, reduce);
     job.keeps_empty_rows = true;
+    job.includes_out = include_self;
     Backend::propagate(caller, table, job);
   }
 
@@ -191,7 +196,9 @@ class Operators {
     if (wants_only_shapes(out) || out.numel() == 0) return out;
     Views views;
     const Edges listed = grouped(caller, views, edges);
-    Backend::softmax(out, job_of(views, listed, src, out, dim, Reduce::kSum));
+    Propagation job = job_of(views, listed, src, out, dim, Reduce::kSum);
+    job.keeps_empty_rows = true;
+    Backend::softmax(out, job);
     return out;
   }
 

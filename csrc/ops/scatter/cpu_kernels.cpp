@@ -82,7 +82,7 @@ struct CpuMessages {
   }
 };
 
-template <typename Summed>
+template <typename Reducer, typename Summed>
 struct CpuSliceWriter {
   using Acc = Summed;
   const Propagation& job;
@@ -92,6 +92,13 @@ struct CpuSliceWriter {
     return address_in<Acc>(job.out, row, column);
   }
   void write(uint32_t row, int64_t column, std::span<Acc> result, uint32_t count) const {
+    if (job.includes_out) {
+      RowBuffer<Acc> old(std::ssize(result));
+      read_row(job.out, row, column, old.values);
+      reverse_for(job.reduce, old.values);
+      Reducer::fold(result, old.values.data(), 1);
+      ++count;
+    }
     reverse_for(job.reduce, result);
     if (job.reduce == Reduce::kMean) {
       for (Acc& value : result) value /= static_cast<Acc>(count);
@@ -132,11 +139,11 @@ void propagate_as(const Propagation& job) {
   }
   const std::span<const Entry> entries = entries_of(groups, 0, groups.num_rows);
   if (job.reduce == Reduce::kMax || job.reduce == Reduce::kMin) {
-    segments::reduce_runs_on_cpu<Largest>(entries, messages, CpuSliceWriter<Acc>{job});
+    segments::reduce_runs_on_cpu<Largest>(entries, messages, CpuSliceWriter<Largest, Acc>{job});
   } else if (job.reduce != Reduce::kProduct) {
-    segments::reduce_runs_on_cpu<Add>(entries, messages, CpuSliceWriter<Acc>{job});
+    segments::reduce_runs_on_cpu<Add>(entries, messages, CpuSliceWriter<Add, Acc>{job});
   } else if constexpr (std::is_floating_point_v<Acc>) {
-    segments::reduce_runs_on_cpu<Multiply>(entries, messages, CpuSliceWriter<Acc>{job});
+    segments::reduce_runs_on_cpu<Multiply>(entries, messages, CpuSliceWriter<Multiply, Acc>{job});
   }
 }
 

@@ -60,7 +60,10 @@ class Linearised {
     const EdgeTensors& edges = flow_.edges;
     const auto summed = at::device(edges.target.device()).dtype(at::toOpMathType(dtype));
     if (reduce == Reduce::kMean) {
-      const Flow counting{{{}, edges.target, edges.count(), edges.num_targets, edges.by_target}};
+      const Flow counting{{.target = edges.target,
+                           .num_sources = edges.count(),
+                           .num_targets = edges.num_targets,
+                           .by_target = edges.by_target}};
       const at::Tensor counts = counting.sum(at::ones({}, summed).expand_symint({edges.count()}));
       shares_ = counting.reversed().sum(counts.reciprocal());
       return;

@@ -27,9 +27,10 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
                   "_scatter_softmax(Tensor src, Tensor index, SymInt size, "
                   "Tensor? by_target=None) -> Tensor");
 
-  // It replaces the rows of `table` that `index` names, and also takes "prod".
+  // It changes only the rows of `table` that `index` names, and also takes "prod".
   define_operator(m,
-                  "_scatter_into_(Tensor(a!) table, Tensor src, Tensor index, str reduce) -> ()");
+                  "_scatter_into_(Tensor(a!) table, Tensor src, Tensor index, str reduce, "
+                  "bool include_self) -> ()");
 
   // These two are each other's derivatives. Without a `source` edge i leaves row i, and without a
   // `target` it enters row i. `by_target` and `by_source` come from _group_edges, and only save

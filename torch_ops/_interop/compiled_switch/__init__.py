@@ -4,8 +4,10 @@ While it is on, `fuse.py` turns scatters of rows into `propagate`, and Inductor 
 the overrides, in place of writing any other atomic addition.
 """
 
+import contextlib
 import functools
 import hashlib
+import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,12 +20,19 @@ from torch_ops.nn._torch_internals import forget_compiled_graphs
 # A plain attribute, since Dynamo reads it before every call of a compiled function.
 is_on = False
 
+# In the names of what Inductor's backwards of resizing, pooling and padding come from. Eager mode
+# has kernels of its own for those, which the switch leaves alone, and ours would be far slower.
+_IMAGE_WORDS = ("_unsafe_", "upsample", "pool", "pad", "grid_sampler")
+
 
 def follow(switch_is_on: bool) -> None:
     global is_on
     if switch_is_on:
         _install_hooks()
-    is_on = switch_is_on
+    # A compilation reads the flag several times, so another thread's must end first.
+    frames = sys.modules.get("torch._dynamo.convert_frame")
+    with getattr(frames, "compile_lock", None) or contextlib.nullcontext():
+        is_on = switch_is_on
 
 
 @functools.cache
@@ -83,12 +92,20 @@ def _fall_back_for_atomics(lowering: ModuleType) -> None:
     lacks_atomics = lowering.needs_fallback_due_to_atomic_add_limitations
     scatter_falls_back = lowering.use_scatter_fallback
 
+    def is_ours(dtype: torch.dtype) -> bool:
+        origin = str(lowering.V.graph.current_node.meta.get("original_aten"))
+        return (
+            is_on and dtype.is_floating_point and not any(word in origin for word in _IMAGE_WORDS)
+        )
+
     def avoids_atomics(dtype: torch.dtype) -> bool:
-        return (is_on and dtype.is_floating_point) or lacks_atomics(dtype)
+        return is_ours(dtype) or lacks_atomics(dtype)
 
     def scatter_avoids_atomics(operator: Any, reduce: Any, dtype: torch.dtype, *more: Any) -> bool:
-        is_ours = is_on and reduce is not None and dtype.is_floating_point
-        return is_ours or scatter_falls_back(operator, reduce, dtype, *more)
+        accumulates = reduce is not None
+        return (accumulates and is_ours(dtype)) or scatter_falls_back(
+            operator, reduce, dtype, *more
+        )
 
     vars(lowering)["needs_fallback_due_to_atomic_add_limitations"] = avoids_atomics
     vars(lowering)["use_scatter_fallback"] = scatter_avoids_atomics

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch._prims_common import make_contiguous_strides_for
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
@@ -71,6 +72,7 @@ def as_scatter(node: Node) -> Scatter | None:
     start, values = value_of(args[0]), value_of(messages)
     fits = (
         _has_our_kernels(start)
+        and are_equal(value_of(node).stride(), make_contiguous_strides_for(start.shape))
         and values.dtype == start.dtype
         and values.device == start.device == value_of(end.node).device
         and _has_shape(values, (value_of(end.node).shape[0], *start.shape[1:]))
