@@ -39,12 +39,11 @@ PiecesPlan plan_pieces(const PiecesProblem& problem, const DeviceLimits& limits)
       std::max<int64_t>(ceil_div(problem.entries, longest * teams.teams), 1);
   const int64_t tiles = round_up(fewest_tiles * teams.column_tiles, wave) / teams.column_tiles;
   // An odd share puts the slots of a warp's teams on different banks.
-  const int share =
-      std::max<int>(ceil_div(problem.entries, tiles * teams.teams), kLoadsInFlight - 1) | 1;
+  const int share = std::max(at_most(ceil_div(problem.entries, tiles * teams.teams), INT32_MAX),
+                             kLoadsInFlight - 1) |
+                    1;
 
   PiecesPlan plan{.teams = teams, .is_sliced = is_sliced, .share = share};
-  plan.prefetches =
-      problem.is_grouped && teams.lanes <= kMaxPrefetchLanes && vector_bytes == kMaxVectorBytes;
   plan.entry_tiles = ceil_div(problem.entries, plan.tile());
   if (!problem.is_grouped) return plan;
   plan.row_tiles = ceil_div(problem.rows_to_fill, plan.tile());

@@ -14,13 +14,19 @@
 namespace gpuops::overrides {
 namespace {
 
+// Later versions of torch have no named tensors.
+bool has_names(const auto& tensor) {
+  if constexpr (requires { tensor.has_names(); }) return tensor.has_names();
+  return false;
+}
+
 bool takes(Call call, bool is_faster) {
   return record(call, is_faster ? Verdict::kTaken : Verdict::kNotFaster);
 }
 
 bool has_plain_rows(const at::Tensor& self) {
   return self.dim() > 0 && self.numel() > 0 && is_supported_float(self.scalar_type()) &&
-         self.is_contiguous() && !self.has_names();
+         self.is_contiguous() && !has_names(self);
 }
 
 bool is_along_last(const at::Tensor& self, int64_t dim) {

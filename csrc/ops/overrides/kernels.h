@@ -59,6 +59,7 @@ struct Attempt<kOurs> {
 }  // namespace gpuops::overrides
 
 // Overrides what both devices do. `device` is the namespace of its originals, such as at::cpu.
+// NOLINTBEGIN(bugprone-macro-parentheses): a namespace cannot be put in parentheses.
 #define GPUOPS_OVERRIDE_ACCUMULATIONS(aten, device)                                             \
   using IndexAdd = Forms<Call::kIndexAdd, describe_index_add>;                                  \
   using IndexReduce = Forms<Call::kIndexReduce, describe_index_reduce>;                         \
@@ -91,3 +92,4 @@ struct Attempt<kOurs> {
   aten.impl(                                                                                    \
       "_embedding_bag_dense_backward",                                                          \
       TORCH_FN(Attempt<bag_gradient>::or_else<device::_embedding_bag_dense_backward_symint>))
+// NOLINTEND(bugprone-macro-parentheses)

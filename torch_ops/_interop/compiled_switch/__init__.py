@@ -91,6 +91,7 @@ def _fuse_before_partitioning(module: ModuleType) -> None:
 def _fall_back_for_atomics(lowering: ModuleType) -> None:
     lacks_atomics = lowering.needs_fallback_due_to_atomic_add_limitations
     scatter_falls_back = lowering.use_scatter_fallback
+    lower_index_put = lowering.index_put_impl_
 
     def is_ours(dtype: torch.dtype) -> bool:
         origin = str(lowering.V.graph.current_node.meta.get("original_aten"))
@@ -107,5 +108,14 @@ def _fall_back_for_atomics(lowering: ModuleType) -> None:
             operator, reduce, dtype, *more
         )
 
+    def index_put_on_any_device(target: Any, *args: Any, **kwargs: Any) -> Any:
+        """Later versions of torch ask `avoids_atomics` only about GPUs."""
+        from unittest import mock
+
+        as_gpu = mock.patch.object(lowering, "is_gpu", lambda _: True)
+        with as_gpu if is_ours(target.get_dtype()) else contextlib.nullcontext():
+            return lower_index_put(target, *args, **kwargs)
+
+    vars(lowering)["index_put_impl_"] = index_put_on_any_device
     vars(lowering)["needs_fallback_due_to_atomic_add_limitations"] = avoids_atomics
     vars(lowering)["use_scatter_fallback"] = scatter_avoids_atomics
