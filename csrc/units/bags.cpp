@@ -1,5 +1,8 @@
 #include "ops/bags/autograd.cpp"
 #include "ops/bags/checks.cpp"
 #include "ops/bags/cpu.cpp"
+#include "ops/bags/cpu_features.cpp"
 #include "ops/bags/cpu_pool.cpp"
+#include "ops/bags/features.cpp"
+#include "ops/bags/features_autograd.cpp"
 #include "ops/bags/schema.cpp"

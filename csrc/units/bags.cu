@@ -1,4 +1,5 @@
 #include "kernels/bags/dots.cu"
+#include "kernels/bags/feature_ids.cu"
 #include "kernels/bags/members.cu"
 #include "kernels/bags/pool.cu"
 #include "kernels/bags/share_out.cu"

@@ -7,4 +7,5 @@
 #include "ops/reduce/cuda.cpp"
 #include "ops/scatter/cuda.cpp"
 #include "ops/sort/cuda.cpp"
+#include "ops/tables/cuda.cpp"
 #include "ops/word2vec/cuda.cpp"

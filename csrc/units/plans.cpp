@@ -12,4 +12,5 @@
 #include "kernels/segments/pieces_plan.cpp"
 #include "kernels/segments/plan.cpp"
 #include "kernels/sort/plan.cpp"
+#include "kernels/tables/plan.cpp"
 #include "kernels/word2vec/plan.cpp"

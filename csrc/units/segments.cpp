@@ -1,2 +1,5 @@
 #include "ops/segments/cpu_group.cpp"
 #include "ops/segments/cpu_sums.cpp"
+#include "ops/tables/call.cpp"
+#include "ops/tables/cpu.cpp"
+#include "ops/tables/schema.cpp"

@@ -8,12 +8,13 @@ from support.catalog_embedding import accumulate, lookup
 
 pytestmark = pytest.mark.torch_internals
 
-# No graph holds these: they return no tensor and write none, or only an eager backward calls them.
+# No graph holds these: they return no tensor and write none, or only eager code calls them.
 EAGER_ONLY = {
     "_plan_reduce",
     "_start_plans",
     "_finish_plans",
     "_accumulate_into",
+    "_update_tables_",
     "_is_accumulating",
     "_set_gradient_dtype",
     "_embedding_sparse_backward",

@@ -25,22 +25,28 @@ PoolArgs bags_with_offsets(int64_t ids, const TableView& table, BagMode mode = B
           .bags = {.mode = mode, .count = 10, .offsets = {.data = memory}}};
 }
 
+PoolPlan plan_one(const PoolArgs& args) {
+  const Feature feature{args.table, 0, args.bags.mode};
+  return plan_pool(
+      {{&feature, 1}, {args.bags.count, args.ids, args.bags}, memory, args.table.width}, kH100);
+}
+
 // tests/bags/test_thresholds.py runs the kernels on both sides of the same values.
 TEST(BagsPlan, MergesFollowTheLongestPossibleBag) {
   int merges = 0;
   for (const uint32_t length : {128U, 16'384U, 2'097'152U, 268'435'456U}) {
-    EXPECT_EQ(plan_pool(equal_bags(3, length - 1)).merges, merges);
-    EXPECT_EQ(plan_pool(bags_with_offsets(length - 1, table_of(64))).merges, merges);
+    EXPECT_EQ(plan_one(equal_bags(3, length - 1)).merges, merges);
+    EXPECT_EQ(plan_one(bags_with_offsets(length - 1, table_of(64))).merges, merges);
     ++merges;
-    EXPECT_EQ(plan_pool(equal_bags(3, length)).merges, merges);
-    EXPECT_EQ(plan_pool(bags_with_offsets(length, table_of(64))).merges, merges);
+    EXPECT_EQ(plan_one(equal_bags(3, length)).merges, merges);
+    EXPECT_EQ(plan_one(bags_with_offsets(length, table_of(64))).merges, merges);
   }
 }
 
-TEST(BagsPlan, BagsKnownToBeShortNeedNoWorkspace) {
-  const PoolPlan plan = plan_pool(equal_bags(1'000'000, 127));
+TEST(BagsPlan, BagsKnownToBeShortNeedNoPartials) {
+  const PoolPlan plan = plan_one(equal_bags(1'000'000, 127));
   EXPECT_EQ(plan.windows, 0);
-  EXPECT_EQ(plan.workspace_bytes, 0);
+  EXPECT_EQ(plan.workspace_bytes, plan.partials_offset);
 }
 
 TEST(BagsPlan, VectorsFollowTheLeastAlignedArgument) {
@@ -48,7 +54,7 @@ TEST(BagsPlan, VectorsFollowTheLeastAlignedArgument) {
     PoolArgs args = equal_bags(3, 5);
     args.table = table_of(width);
     args.table.data = memory + start;
-    return plan_pool(args).teams.vector;
+    return plan_one(args).features[0].vector;
   };
   EXPECT_EQ(vector_for(64, 0), 8);
   EXPECT_EQ(vector_for(64, 8), 4);
@@ -73,9 +79,13 @@ TEST(BagsPlan, GradientsAreAlwaysSorted) {
 }
 
 void expect_sound_pool(const PoolArgs& args) {
-  const PoolPlan plan = plan_pool(args);
+  const PoolPlan plan = plan_one(args);
   const int64_t width = args.table.width;
-  expect_teams_cover(plan.teams, width, kPoolThreads);
+  const PlannedFeature& feature = plan.features[0];
+  EXPECT_EQ(width % feature.vector, 0);
+  EXPECT_GE(int64_t{feature.column_tiles} * feature.lanes * feature.vector, width);
+  EXPECT_GE(plan.blocks_per_feature * (kPoolThreads / feature.lanes) * plan.bags_per_team,
+            int64_t{args.bags.count} * feature.column_tiles);
   if (plan.merges == 0) return;
 
   const int64_t column_bytes =

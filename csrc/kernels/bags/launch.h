@@ -6,7 +6,12 @@
 
 namespace gpuops::bags {
 
-void launch_pool(const PoolPlan& plan, const PoolArgs& args, void* workspace, cudaStream_t stream);
+void launch_pool(const PoolPlan& plan, const PoolFeaturesArgs& args, void* workspace,
+                 cudaStream_t stream);
+
+void launch_stack(const IdsPlan& plan, const StackArgs& args, void* workspace, cudaStream_t stream);
+void launch_feature_dots(const IdsPlan& plan, const FeatureDotsArgs& args, void* workspace,
+                         cudaStream_t stream);
 
 // Gives each id its share of its bag's row of `job.values`, and sums those by id.
 void launch_share_out(const SharePlan& plan, const segments::Job& job, const Bags& bags,

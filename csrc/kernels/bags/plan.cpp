@@ -14,22 +14,51 @@ MembersLayout reserve_members(WorkspaceLayout& workspace, int64_t ids, int64_t b
 
 }  // namespace
 
-PoolPlan plan_pool(const PoolArgs& args) {
-  const TableView& table = args.table;
-  const int vector = std::min(vector_limit(table), vector_capacity(table.dtype));
-  PoolPlan plan{.teams = teams_over(table.width, vector, kMaxLanes, kPoolThreads, kMaxPoolTeams)};
+namespace {
 
-  const int64_t longest = args.bags.offsets.data != nullptr ? args.ids.count : args.bags.length;
+int bags_per_team(const PoolFeaturesArgs& args, const DeviceLimits& limits) {
+  const FeatureBags& input = args.input;
+  const int64_t mean_length = ceil_div(input.ids.count, std::max<int64_t>(input.bags.count, 1));
+  const int64_t wanted = kIdsPerPoolTeam / std::max<int64_t>(mean_length, 1);
+  const int64_t spare = input.bags.count / (int64_t{limits.sm_count} * kMinPoolTeamsPerSm);
+  const int64_t batches = std::max<int64_t>(spare / kSpareTeamsPerBatch, 1);
+  return std::max(at_most(std::min({wanted, spare, batches * kLoadsInFlight}), kMaxBagsPerTeam), 1);
+}
+
+}  // namespace
+
+PoolPlan plan_pool(const PoolFeaturesArgs& args, const DeviceLimits& limits) {
+  const FeatureBags& input = args.input;
+  PoolPlan plan;
+  plan.bags_per_team = bags_per_team(args, limits);
+  plan.features.reserve(args.features.size());
+  for (const Feature& feature : args.features) {
+    const TableView& table = feature.table;
+    const int vector = std::min(vector_limit(table), vector_capacity(table.dtype));
+    const Teams teams = teams_over(std::max<int64_t>(table.width, vector), vector, kMaxLanes,
+                                   kPoolThreads, kPoolThreads);
+    const bool stores_vectors = (feature.first_column | args.out_width) % vector == 0;
+    plan.features.push_back({feature, static_cast<uint8_t>(vector),
+                             static_cast<uint8_t>(teams.lanes), stores_vectors, false,
+                             static_cast<uint32_t>(teams.column_tiles)});
+    const int64_t tiles = ceil_div(input.batch, int64_t{teams.teams} * plan.bags_per_team);
+    plan.blocks_per_feature = std::max(plan.blocks_per_feature, tiles * teams.column_tiles);
+    plan.widest = std::max(plan.widest, table.width);
+    const int thread_bytes =
+        pool_bytes(vector, size_of(accumulator_of(table.dtype)), feature.mode == BagMode::kMax);
+    plan.window_bytes =
+        std::max(plan.window_bytes, round_up(table.width / vector * thread_bytes, 8));
+  }
+
+  const int64_t longest = input.bags.offsets.data != nullptr ? input.ids.count : input.bags.length;
   for (int64_t partials = longest / kBagChunk; partials > 1; partials /= kBagFanIn) ++plan.merges;
-  if (plan.merges > 0) plan.windows = ceil_div(args.ids.count, kBagChunk);
-  plan.blocks =
-      ceil_div(plan.windows + args.bags.count, plan.teams.teams) * plan.teams.column_tiles;
+  if (plan.merges > 0) plan.windows = ceil_div(input.ids.count, kBagChunk);
+  plan.window_blocks = limits.sm_count * kWindowBlocksPerSm;
 
-  const int thread_bytes =
-      pool_bytes(vector, size_of(accumulator_of(table.dtype)), args.bags.mode == BagMode::kMax);
   WorkspaceLayout workspace;
+  workspace.reserve(std::ssize(plan.features) * int64_t{sizeof(PlannedFeature)});
   plan.owners_offset = workspace.reserve(plan.windows * int64_t{sizeof(uint32_t)});
-  plan.partials_offset = workspace.reserve(plan.windows * (table.width / vector) * thread_bytes);
+  plan.partials_offset = workspace.reserve(plan.windows * plan.window_bytes);
   plan.workspace_bytes = workspace.bytes();
   return plan;
 }
@@ -37,8 +66,24 @@ PoolPlan plan_pool(const PoolArgs& args) {
 PlanSummary summarize(const PoolPlan& plan) {
   return {"pool",
           plan.merges > 0 ? "chunks" : "whole_bags",
-          {plan.blocks},
-          {{"lanes", plan.teams.lanes}, {"merges", plan.merges}}};
+          {plan.blocks_per_feature * std::ssize(plan.features)},
+          {{"lanes", plan.features[0].lanes},
+           {"bags_per_team", plan.bags_per_team},
+           {"merges", plan.merges}}};
+}
+
+IdsPlan plan_stack(const StackArgs& args) {
+  return {1, ceil_div(args.input.ids.count, kBlockThreads * kMembersPerThread),
+          static_cast<int64_t>(args.features.size_bytes())};
+}
+
+IdsPlan plan_feature_dots(const FeatureDotsArgs& args) {
+  return {kFeatureDotLanes, ceil_div(args.input.ids.count, kBlockThreads / kFeatureDotLanes),
+          static_cast<int64_t>(args.features.size_bytes())};
+}
+
+PlanSummary summarize(const IdsPlan& plan) {
+  return {"feature_ids", "teams", {plan.blocks}, {{"lanes", plan.lanes}}};
 }
 
 SharePlan plan_share_out(const segments::Job& job, const Bags& bags, const DeviceLimits& limits,

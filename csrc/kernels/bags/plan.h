@@ -6,19 +6,43 @@
 
 namespace gpuops::bags {
 
+// A feature, and how a block is laid over its rows.
+struct PlannedFeature : Feature {
+  uint8_t vector;
+  uint8_t lanes;
+  bool stores_vectors;
+  bool found_long_bags = false;  // the kernels set it in the first feature, for all
+  uint32_t column_tiles;
+};
+
 struct PoolPlan {
-  Teams teams;
-  int64_t blocks = 0;
+  std::vector<PlannedFeature> features;
+  int bags_per_team = 1;
+  int64_t blocks_per_feature = 0;
+  int64_t widest = 0;
   // One for each kBagChunk ids, or none if no bag can be long. Each may hold one chunk's partial.
   int64_t windows = 0;
+  int64_t window_bytes = 0;
+  int window_blocks = 0;  // the most that go over them
   int merges = 0;
   int64_t owners_offset = 0;
   int64_t partials_offset = 0;
-  int64_t workspace_bytes = 0;
+  int64_t workspace_bytes = 0;  // which begins with the features
 };
 
-PoolPlan plan_pool(const PoolArgs& args);
+PoolPlan plan_pool(const PoolFeaturesArgs& args, const DeviceLimits& limits);
 PlanSummary summarize(const PoolPlan& plan);
+
+// For a kernel that takes each id alone. Its workspace holds the features.
+struct IdsPlan {
+  int lanes;
+  int64_t blocks;
+  int64_t workspace_bytes;
+};
+
+IdsPlan plan_stack(const StackArgs& args);
+IdsPlan plan_feature_dots(const FeatureDotsArgs& args);
+PlanSummary summarize(const IdsPlan& plan);
 
 // Where in the workspace the ids of bags are listed.
 struct MembersLayout {

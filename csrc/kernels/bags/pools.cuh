@@ -3,14 +3,31 @@
 //   empty()
 //   take(values, weight, position)   ids come in their order
 //   merge(later)
-//   write(args, bag, column)
+//   write(reader, sink, bag)
 #pragma once
 
-#include "kernels/bags/problem.h"
+#include "kernels/bags/bag_reader.cuh"
 #include "kernels/common/vector.cuh"
 #include "kernels/segments/run.cuh"
 
 namespace gpuops::bags {
+
+// One thread's columns of the result.
+template <typename T, int kVector>
+struct BagSink {
+  T* columns;
+  int32_t* winners;
+  int64_t row_stride;
+  bool stores_vectors;
+  bool is_mean;
+
+  __device__ void put(uint32_t bag, const Vector<T, kVector>& values) const {
+    T* row = columns + bag * row_stride;
+    if (stores_vectors) return store_streaming(row, values);
+#pragma unroll
+    for (int k = 0; k < kVector; ++k) row[k] = values[k];
+  }
+};
 
 // Sum and mean.
 template <typename T, int kVector>
@@ -30,12 +47,13 @@ struct SumPool {
 
   __device__ void merge(const SumPool& later) { sum.join(later.sum); }
 
-  __device__ void write(const PoolArgs& args, uint32_t bag, int64_t column) {
-    if (args.bags.mode == BagMode::kMean && sum.count > 1) sum.divide_by_count();
+  __device__ void write(const BagReader<T>& /*reader*/, const BagSink<T, kVector>& sink,
+                        uint32_t bag) {
+    if (sink.is_mean && sum.count > 1) sum.divide_by_count();
     Vector<T, kVector> results;
 #pragma unroll
     for (int k = 0; k < kVector; ++k) results[k] = narrow<T>(sum.values[k]);
-    store(static_cast<T*>(args.out) + bag * args.table.width + column, results);
+    sink.put(bag, results);
   }
 };
 
@@ -78,13 +96,9 @@ struct MaxPool {
     if (first < 0) first = later.first;
   }
 
-  __device__ void write(const PoolArgs& args, uint32_t bag, int64_t column) {
-    const TableView& table = args.table;
+  __device__ void write(const BagReader<T>& reader, const BagSink<T, kVector>& sink, uint32_t bag) {
     Packed<T, kVector> first_values = {};
-    if (first >= 0) {
-      first_values.load(static_cast<const T*>(table.data) + column * table.column_stride +
-                        args.ids.row_of(args.ids.values[first]) * table.row_stride);
-    }
+    if (first >= 0) first_values.load(reader.columns_of(reader.id_at(first)));
     Vector<T, kVector> results = first_values.unpack();
     Vector<int32_t, kVector> winners;
 #pragma unroll
@@ -93,8 +107,8 @@ struct MaxPool {
       if (!first_stays) results[k] = narrow<T>(best[k]);
       winners[k] = first_stays ? first : positions[k];
     }
-    store(static_cast<T*>(args.out) + bag * table.width + column, results);
-    store(args.max_positions + bag * table.width + column, winners);
+    sink.put(bag, results);
+    store(sink.winners + bag * sink.row_stride, winners);
   }
 };
 

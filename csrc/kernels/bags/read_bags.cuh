@@ -19,14 +19,19 @@ __device__ inline int64_t end_of_bags(const Bags& bags, uint32_t ids) {
   return bags.has_last_offset ? bags.offsets[bags.count] : ids;
 }
 
+__device__ inline uint32_t checked_bound(int64_t bound, uint32_t previous, uint32_t ids) {
+  GPUOPS_DEVICE_ASSERT(previous <= bound && bound <= ids,
+                       "offsets must never decrease, and must stay within indices");
+  return bound;
+}
+
 // The positions of a bag's ids. As in PyTorch on CUDA, the first bag begins at 0 in any case.
 __device__ inline Span span_of(const Bags& bags, uint32_t bag, uint32_t ids) {
   if (!bags.offsets.data) return {bag * bags.length, (bag + 1) * bags.length};
   const int64_t begin = bag > 0 ? bags.offsets[bag] : 0;
   const int64_t end = bag + 1 < bags.count || bags.has_last_offset ? bags.offsets[bag + 1] : ids;
-  GPUOPS_DEVICE_ASSERT(0 <= begin && begin <= end && end <= ids,
-                       "offsets must never decrease, and must stay within indices");
-  return {static_cast<uint32_t>(begin), static_cast<uint32_t>(end)};
+  const uint32_t first = checked_bound(begin, 0, ids);
+  return {first, checked_bound(end, first, ids)};
 }
 
 // The last bag from `first` to `last` that begins at or before `position`.
@@ -42,6 +47,19 @@ __device__ inline uint32_t bag_at(const Bags& bags, uint32_t position, uint32_t 
     }
   }
   return first;
+}
+
+// Where a feature's bag begins among its ids. Unchecked, and `bag` may be the batch's size.
+__device__ inline int64_t bound_of(const FeatureBags& input, uint32_t feature, uint32_t bag) {
+  const Bags& bags = input.bags;
+  if (!bags.offsets.data) return bag * bags.length;
+  const uint32_t number = feature * input.batch + bag;
+  if (number == 0) return 0;
+  if (number == bags.count && !bags.has_last_offset) return input.ids.count;
+  const int64_t at = number * bags.offsets.layout.dims[0].stride;
+  return bags.offsets.dtype == Dtype::kInt64
+             ? __ldg(static_cast<const int64_t*>(bags.offsets.data) + at)
+             : __ldg(static_cast<const int32_t*>(bags.offsets.data) + at);
 }
 
 template <typename T>

@@ -9,15 +9,24 @@ using segments::kBlockThreads;
 using segments::kLoadsInFlight;
 using segments::kMaxLanes;
 
-// A block lasts as long as its longest bag, so it has few.
-inline constexpr int kPoolThreads = 64;
-// Each has half a kilobyte of shared memory for its ids.
-inline constexpr int kMaxPoolTeams = 32;
-// The most for which the kernel does not spill.
-GPUOPS_HOST_DEVICE constexpr int pool_blocks_per_sm(int pool_bytes) {
-  if (pool_bytes <= 24) return 12;
-  return pool_bytes <= 40 ? 10 : 8;
+// A block lasts as long as its slowest team, so it has few.
+inline constexpr int kPoolThreads = 128;
+// A team takes several short bags, to have rows of all of them in flight, unless teams run short.
+inline constexpr int kIdsPerPoolTeam = 40;
+inline constexpr int kMaxBagsPerTeam = 32;
+inline constexpr int kMinPoolTeamsPerSm = 64;
+// Each further kLoadsInFlight bags a team need this many times as many, or the last wave shows.
+inline constexpr int kSpareTeamsPerBatch = 48;
+// With wide vectors, more teams beat longer batches. With more blocks, spills reach the loop.
+GPUOPS_HOST_DEVICE constexpr int pool_batch(int pool_bytes) { return pool_bytes < 20 ? 8 : 4; }
+GPUOPS_HOST_DEVICE constexpr int pool_blocks_per_sm(int pool_bytes, bool is_max) {
+  if (pool_bytes > 40) return 4;
+  return pool_batch(pool_bytes) == 8 || is_max ? 6 : 8;
 }
+// Most calls have no long bag, and then every one of these blocks ends at once.
+inline constexpr int kWindowBlocksPerSm = 6;
+// One sector of a float32 row a step.
+inline constexpr int kFeatureDotLanes = 8;
 // A bag of twice this many ids is cut into chunks. That decides its bits, so no plan may vary it.
 inline constexpr int kBagChunk = 64;
 // Likewise fixed: the partials that one merge takes. Three merges then cover 2^28 ids.

@@ -2,18 +2,12 @@
 #pragma once
 
 #include "kernels/common/dispatch.cuh"
+#include "kernels/common/gathered.cuh"
 #include "kernels/common/reducers.cuh"
 #include "kernels/common/widen_packed.cuh"
 #include "kernels/scatter/problem.h"
 
 namespace gpuops::scatter {
-
-// Steps in bytes save an instruction for each row.
-template <typename T>
-__device__ T* stepped(T* first, uint32_t steps, uint64_t step_bytes) {
-  using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
-  return reinterpret_cast<T*>(reinterpret_cast<Byte*>(first) + steps * step_bytes);
-}
 
 template <typename T>
 class Columns {

@@ -33,10 +33,6 @@ class Messages {
         weights_(job.weights, column),
         sign_(job.reduce == Reduce::kMin ? -1 : 1) {}
 
-  __device__ void prefetch(const Slot& slot) const {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(x_.in_row(slot.source)));
-  }
-
   // Only the loads are conditional, which spares each of them a branch.
   __device__ void load(const Slot* slots, int count, Batch& batch) const {
 #pragma unroll
@@ -89,8 +85,6 @@ class WinnersMessages {
   __device__ WinnersMessages(const Propagation& job, int64_t column)
       : messages_(job, column), referee_(job.contest, column) {}
 
-  __device__ void prefetch(const Slot& slot) const { messages_.prefetch(slot); }
-
   __device__ void load(const Slot* slots, int count, Batch& batch) const {
     messages_.load(slots, count, batch.messages);
 #pragma unroll
@@ -125,8 +119,6 @@ class Integers {
 
   __device__ Integers(const Propagation& job, int64_t column)
       : job_(job), column_offset_(job.x.columns.offset_of(column)) {}
-
-  __device__ void prefetch(const Slot& /*slot*/) const {}
 
   __device__ void load(const Slot* slots, int count, Batch& batch) const {
 #pragma unroll

@@ -43,10 +43,7 @@ class SliceWriter {
     Vector<T, kVector> rounded;
 #pragma unroll
     for (int k = 0; k < kVector; ++k) rounded[k] = narrow<T>(results[k]);
-    Word<sizeof(rounded)> word;
-    memcpy(&word, &rounded, sizeof(word));
-    // A streaming store leaves the L2 to the rows that are gathered.
-    __stcs(reinterpret_cast<decltype(word)*>(out_.in_row(row)), word);
+    store_streaming(out_.in_row(row), rounded);
   }
 
   __device__ void write_empty(uint32_t row) const { store(out_.in_row(row), Vector<T, kVector>{}); }

@@ -12,6 +12,21 @@ Partials partials_in(void* workspace, const PartialsLayout& layout) {
 
 }  // namespace
 
+void launch_levels(const Plan& plan, const Entry* entries, const TableView& table,
+                   const Update& update, const Levels& levels, void* workspace,
+                   cudaStream_t stream) {
+  Partials earlier = entries ? Partials{} : partials_in(workspace, plan.private_tables.partials);
+  for (const Level& level : plan.levels) {
+    const Partials partials = partials_in(workspace, level.partials);
+    if (earlier.entries) {
+      levels.of_partials({level, earlier.entries, table, update, partials}, earlier, stream);
+    } else {
+      levels.of_values({level, entries, table, update, partials});
+    }
+    earlier = partials;
+  }
+}
+
 void launch_segments(const Plan& plan, const Job& job, const Levels& levels, void* workspace,
                      cudaStream_t stream) {
   TableView table = job.table;
@@ -27,20 +42,11 @@ void launch_segments(const Plan& plan, const Job& job, const Levels& levels, voi
   }
   zero_first_rows(table, plan.rows_zeroed_first, entries != nullptr, stream);
 
-  Partials earlier{};
   if (plan.grouping == Grouping::kPrivateTables) {
-    earlier = partials_in(workspace, plan.private_tables.partials);
-    sum_into_private_tables(plan.private_tables, job, earlier, stream);
+    sum_into_private_tables(plan.private_tables, job,
+                            partials_in(workspace, plan.private_tables.partials), stream);
   }
-  for (const Level& level : plan.levels) {
-    const Partials partials = partials_in(workspace, level.partials);
-    if (earlier.entries) {
-      levels.of_partials({level, earlier.entries, table, job.update, partials}, earlier, stream);
-    } else {
-      levels.of_values({level, entries, table, job.update, partials});
-    }
-    earlier = partials;
-  }
+  launch_levels(plan, entries, table, job.update, levels, workspace, stream);
   zero_missed_rows(table, plan.rows_zeroed_if_missed, entries, job.ids.count, stream);
 }
 

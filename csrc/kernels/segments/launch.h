@@ -26,11 +26,19 @@ struct RunsArgs {
 // writer.
 struct Levels {
   std::function<void(const RunsArgs&)> of_values;
-  void (*of_partials)(const RunsArgs&, const Partials& earlier, cudaStream_t);
+  std::function<void(const RunsArgs&, const Partials& earlier, cudaStream_t)> of_partials;
 };
 
 void launch_segments(const Plan& plan, const Job& job, const Levels& levels, void* workspace,
                      cudaStream_t stream);
+
+// Its two main steps, for a user that goes over one sorted list several times. `entries` is null
+// after private tables, whose partials the levels then begin with.
+Entry* sort_ids(Grouping grouping, const SortPlan& plan, const Ids& ids, void* workspace,
+                cudaStream_t stream);
+void launch_levels(const Plan& plan, const Entry* entries, const TableView& table,
+                   const Update& update, const Levels& levels, void* workspace,
+                   cudaStream_t stream);
 
 // The plainest use: each id adds its row of `job.values`.
 void launch_row_sums(const Plan& plan, const Job& job, void* workspace, cudaStream_t stream);

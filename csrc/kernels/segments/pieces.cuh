@@ -9,7 +9,6 @@
 // first column, and serve kVector columns:
 //
 //   Source::kBatch                    the entries that it can have in flight
-//   source.prefetch(slot)
 //   source.load(slots, count, batch)  starts the loads of up to that many, into a Source::Batch
 //   source.take<Reducer>(batch, i, states)
 //   writer.write(row, states, count)
@@ -122,9 +121,6 @@ __global__ void __launch_bounds__(kBlockThreads, kPieceBlocksPerSm)
   int first = threadIdx.y * plan.share;
   int count = (size + blockDim.y - 1 - threadIdx.y) / blockDim.y;
   const Source source(job, column);
-  if (plan.prefetches) {
-    for (int at = first; at < min(first + plan.share, size); ++at) source.prefetch(slots[at]);
-  }
   if (is_grouped) {
     count = next_start(first + plan.share) - next_start(first);
     first = next_start(first);

@@ -31,8 +31,7 @@ struct MergeLevel {
 struct PiecesPlan {
   Teams teams;
   bool is_sliced;  // a tile of columns is finished before the next begins
-  bool prefetches;
-  int share;  // entries, or rows that may be empty, for each team
+  int share;       // entries, or rows that may be empty, for each team
   int64_t entry_tiles;
   int64_t row_tiles;
   std::array<MergeLevel, 5> merges;  // enough for 2^35 entries

@@ -102,10 +102,14 @@ class Planner {
   Level plan_first_level() {
     const int vector = vector_of(problem_.value_dtype);
     const int batch = batch_of(problem_.value_dtype);
-    const int64_t wave = int64_t{limits_.sm_count} *
-                         run_blocks_per_sm(problem_.write, vector * size_of(problem_.table_dtype));
+    const int blocks_per_sm =
+        problem_.needs_whole_rows
+            ? kWholeRowBlocksPerSm
+            : run_blocks_per_sm(problem_.write, vector * size_of(problem_.table_dtype));
+    const int64_t wave = int64_t{limits_.sm_count} * blocks_per_sm;
     Teams teams = teams_over(problem_.width, vector, kMaxLanes, kBlockThreads, kMaxTeams);
-    if (ceil_div(problem_.ids, kMinTile) * teams.column_tiles <= wave / 2) {
+    if (!problem_.needs_whole_rows &&
+        ceil_div(problem_.ids, kMinTile) * teams.column_tiles <= wave / 2) {
       // A small batch costs latency, so it gets enough teams to finish in one batch of loads.
       teams = teams_over(problem_.width, vector, kBlockThreads * batch / kMinTile, kBlockThreads,
                          kMaxTeams);
@@ -120,6 +124,11 @@ class Planner {
 
   // Partials are few, so latency is the cost: many narrow teams take a long tile in a step or two.
   Level plan_partials_level(int64_t size) {
+    if (problem_.needs_whole_rows) {
+      const Teams teams =
+          teams_over(problem_.width, vector_of(sum_dtype_), kMaxLanes, kBlockThreads, kMaxTeams);
+      return make_level(size, teams, kWholeRowPartialsChunk);
+    }
     const auto tile =
         static_cast<int>(std::bit_ceil<unsigned>(std::max(at_most(size, kMaxTile), kMinTile)));
     const int count = std::min(tile / batch_of(sum_dtype_), kMaxTeams);

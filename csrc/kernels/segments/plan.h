@@ -20,8 +20,9 @@ struct Problem {
   Write write;
   bool may_skip = false;  // some ids may be padding or outside the shard
   bool presorted = false;
-  bool is_sparse = false;      // only the rows that are hit are written, one after another
-  bool is_sum_of_rows = true;  // each id adds its own row of the values, as it is
+  bool is_sparse = false;         // only the rows that are hit are written, one after another
+  bool is_sum_of_rows = true;     // each id adds its own row of the values, as it is
+  bool needs_whole_rows = false;  // in one team; the width is then at most kMaxLanes vectors
 };
 
 Problem problem_of(const Job& job);

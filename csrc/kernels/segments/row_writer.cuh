@@ -2,10 +2,13 @@
 
 #include "kernels/common/numeric.cuh"
 #include "kernels/common/vector.cuh"
-#include "kernels/segments/problem.h"
+#include "kernels/segments/launch.h"
 #include "kernels/segments/run.cuh"
+#include "kernels/segments/tuning.h"
 
 namespace gpuops::segments {
+
+struct NoArgs {};
 
 // Puts finished runs into one thread's columns of the table, rounding once. Reading a row is a
 // step of its own, so that the caller can have it in flight beside the values.
@@ -13,14 +16,18 @@ template <typename Out, int kColumns, Write kWrite>
 class RowWriter {
  public:
   static constexpr int kVector = kColumns;
-  static constexpr Write kHow = kWrite;
   using Acc = Accumulator<Out>;
+  static constexpr int kBlocksPerSm = run_blocks_per_sm(kWrite, kVector * sizeof(Out));
+  template <typename In>
+  static constexpr int kBatch = run_batch(kWrite, kVector * sizeof(In), kVector * sizeof(Out));
   using Old = Packed<Out, kVector>;
+  using Args = NoArgs;
 
-  __device__ RowWriter(const TableView& table, const Update& update, int64_t column)
-      : columns_(static_cast<Out*>(table.data) + column * table.column_stride),
-        row_stride_(table.row_stride),
-        divide_by_count_(update.divide_by_count) {
+  __device__ RowWriter(const RunsArgs& args, Args /*none*/, int64_t column)
+      : columns_(static_cast<Out*>(args.table.data) + column * args.table.column_stride),
+        row_stride_(args.table.row_stride),
+        divide_by_count_(args.update.divide_by_count) {
+    const Update& update = args.update;
     if constexpr (kWrite == Write::kAdd) {
       factor_ = update.alpha * (update.scale ? read_scalar(update.scale, update.scale_dtype) : 1.0);
     }

@@ -16,7 +16,8 @@
 //   holds_partials()
 //
 // A Writer, such as RowWriter, takes each finished run with write(row, run, old). What it needs of
-// the row's old values it first loads with fetch(row, old).
+// the row's old values it first loads with fetch(row, old). It has kBlocksPerSm, and kBatch<In> for
+// the entries that a thread takes at once.
 #pragma once
 
 #include "kernels/common/dispatch.cuh"
@@ -100,12 +101,11 @@ __device__ State reduce_chunk(const Source& source, const Slot* slots, int chunk
 }
 
 template <typename Source, typename Reducer, typename Writer>
-__global__ void __launch_bounds__(kBlockThreads,
-                                  run_blocks_per_sm(Writer::kHow, sizeof(typename Writer::Old)))
-    runs_kernel(const __grid_constant__ RunsArgs args, const __grid_constant__ Source source) {
+__global__ void __launch_bounds__(kBlockThreads, Writer::kBlocksPerSm)
+    runs_kernel(const __grid_constant__ RunsArgs args, const __grid_constant__ Source source,
+                const __grid_constant__ typename Writer::Args writer_args) {
   using State = Run<Reducer, Writer::kVector>;
-  constexpr int kBatch = run_batch(Writer::kHow, sizeof(typename Source::Element) * Writer::kVector,
-                                   sizeof(typename Writer::Old));
+  constexpr int kBatch = Writer::template kBatch<typename Source::Element>;
   __shared__ State open_runs[kBlockThreads];
   __shared__ State inherited_runs[kBlockThreads];
 
@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(kBlockThreads,
   wait_for_previous_kernel();
   if (!reads_partials) let_next_kernel_start();
 
-  const Writer writer(args.table, args.update, thread.column);
+  const Writer writer(args, writer_args, thread.column);
   const auto tile = stage_tile(args.level, args.entries, source, args.table.num_rows, thread);
   const uint32_t num_rows = args.table.num_rows;
   const bool has_columns = thread.column < args.table.width;
@@ -157,6 +157,14 @@ __global__ void __launch_bounds__(kBlockThreads,
   }
 }
 
+template <typename Source>
+LaunchShape shape_of(const Level& level) {
+  return {.blocks = level.tiles * level.teams.column_tiles,
+          .threads = threads_of(level.teams),
+          .shared_bytes = shared_bytes_of<typename Source::Slot>(level),
+          .start = Start::kEarly};
+}
+
 // A table has the values' type or their accumulator's. With kMayNarrow it may be any whose
 // accumulator's they have, as partials need.
 template <template <typename> typename Reducer, template <typename, int, Write> typename Writer,
@@ -165,10 +173,7 @@ void launch_runs(const RunsArgs& args, const Source& source, cudaStream_t stream
   using In = typename Source::Element;
   using R = Reducer<Accumulator<In>>;
   const Level& level = args.level;
-  const LaunchShape shape{.blocks = level.tiles * level.teams.column_tiles,
-                          .threads = threads_of(level.teams),
-                          .shared_bytes = shared_bytes_of<typename Source::Slot>(level),
-                          .start = Start::kEarly};
+  const LaunchShape shape = shape_of<Source>(level);
   dispatch_floating(args.table.dtype, [&]<typename Out>() {
     if constexpr (std::is_same_v<In, Out> || std::is_same_v<Accumulator<In>, Out> ||
                   (kMayNarrow && std::is_same_v<In, Accumulator<Out>>)) {
@@ -177,7 +182,7 @@ void launch_runs(const RunsArgs& args, const Source& source, cudaStream_t stream
         launch(args.update.write == Write::kAdd
                    ? runs_kernel<Source, R, Writer<Out, kVector, Write::kAdd>>
                    : runs_kernel<Source, R, Writer<Out, kVector, Write::kOverwrite>>,
-               shape, stream, args, source);
+               shape, stream, args, source, {});
       });
     } else {
       throw std::logic_error("gpuops: no kernel reduces this dtype into that one");

@@ -15,10 +15,6 @@ Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace, cud
 void bucket_sort(const BucketPlan& plan, const Ids& ids, Entry* entries, uint32_t* offsets,
                  void* workspace, cudaStream_t stream);
 
-// Runs the one of the sorts that `grouping` names, if it names one.
-Entry* sort_ids(Grouping grouping, const SortPlan& plan, const Ids& ids, void* workspace,
-                cudaStream_t stream);
-
 void sum_into_private_tables(const PrivateTablesPlan& plan, const Job& job,
                              const Partials& partials, cudaStream_t stream);
 

@@ -61,6 +61,12 @@ GPUOPS_HOST_DEVICE constexpr int run_blocks_per_sm(Write write, int table_bytes)
   return write == Write::kAdd && table_bytes > kMaxVectorBytes ? 2 : 3;
 }
 
+// A writer that needs whole rows, an optimizer, has long code with many waits. More warps with
+// short batches hide those best, and keep that code in the instruction cache.
+inline constexpr int kWholeRowBatch = 2;
+inline constexpr int kWholeRowBlocksPerSm = 4;
+inline constexpr int kWholeRowPartialsChunk = 4;
+
 // ---- Pieces
 
 // These two decide a row's bits, so no plan may vary them.
@@ -73,8 +79,6 @@ inline constexpr int kMaxPieceShare = 64;
 inline constexpr int kMaxLoneShare = 32;  // where each entry is a row, and nothing snaps
 // 32 KB of shared memory. The rest of it serves as L1, where the loads in flight land.
 inline constexpr int kMaxPieceTile = 2048;
-// Teams this narrow have shares far shorter than a piece, so a few of them make most of the loads.
-inline constexpr int kMaxPrefetchLanes = 4;
 inline constexpr int kPieceSlotBytes = 16;
 // Rows that are gathered again and again go through the L2 in slices, as wide as a team. Where as
 // much is written as is read, less of the L2 is left for them.

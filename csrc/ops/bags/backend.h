@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "ops/bags/checks.h"
+#include "ops/bags/features_backend.h"
 #include "ops/bags/views.h"
 
 namespace gpuops::bags {
@@ -31,6 +32,7 @@ class Operators {
     m.impl(SparseBackward::name, &backward<at::kSparse>);
     m.impl(Accumulate::name, TORCH_FN(accumulate));
     m.impl(Dots::name, TORCH_FN(dots));
+    FeatureOperators<Backend>::register_in(m);
   }
 
  private:

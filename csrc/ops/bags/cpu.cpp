@@ -1,4 +1,5 @@
 #include "ops/bags/backend.h"
+#include "ops/bags/cpu_features.h"
 #include "ops/bags/cpu_members.h"
 #include "ops/bags/cpu_pool.h"
 #include "ops/segments/cpu_sums.h"
@@ -53,6 +54,14 @@ struct CpuBackend {
 
   static void dots(const at::Tensor& /*out*/, const BagDotsArgs& args) {
     bag_dots_on_cpu(Dots::name, args);
+  }
+
+  static void pool_features(const at::Tensor& /*out*/, const PoolFeaturesArgs& args) {
+    pool_features_on_cpu(args);
+  }
+  static void stack(const at::Tensor& /*keys*/, const StackArgs& args) { stack_on_cpu(args); }
+  static void feature_dots(const at::Tensor& /*out*/, const FeatureDotsArgs& args) {
+    feature_dots_on_cpu(args);
   }
 
   static uint32_t read(const uint32_t* number) { return *number; }

@@ -77,7 +77,7 @@ class Pooler {
             for (Acc& value : pooled) value /= static_cast<Acc>(size);
           }
         }
-        store_row(static_cast<T*>(args_.out) + bag * width, 1, pooled);
+        store_row(static_cast<T*>(args_.out) + bag * (width + args_.out_gap), 1, pooled);
       }
     });
   }

@@ -8,9 +8,32 @@ namespace {
 struct CudaBackend {
   static void pool(const char* /*op*/, const at::Tensor& weight, const PoolArgs& args) {
     if (args.bags.count == 0 || args.table.width == 0) return;
-    const PoolPlan plan = plan_pool(args);
-    Gpu(weight).run(
-        plan, [&](void* workspace, auto stream) { launch_pool(plan, args, workspace, stream); });
+    const Feature feature{args.table, 0, args.bags.mode};
+    pool_features(weight, {{&feature, 1},
+                           {args.bags.count, args.ids, args.bags},
+                           args.out,
+                           args.table.width,
+                           args.max_positions});
+  }
+
+  static void pool_features(const at::Tensor& out, const PoolFeaturesArgs& args) {
+    const Gpu gpu(out);
+    const PoolPlan plan = plan_pool(args, gpu.limits());
+    gpu.run(plan,
+            [&](void* workspace, auto stream) { launch_pool(plan, args, workspace, stream); });
+  }
+
+  static void stack(const at::Tensor& keys, const StackArgs& args) {
+    const IdsPlan plan = plan_stack(args);
+    Gpu(keys).run(
+        plan, [&](void* workspace, auto stream) { launch_stack(plan, args, workspace, stream); });
+  }
+
+  static void feature_dots(const at::Tensor& out, const FeatureDotsArgs& args) {
+    const IdsPlan plan = plan_feature_dots(args);
+    Gpu(out).run(plan, [&](void* workspace, auto stream) {
+      launch_feature_dots(plan, args, workspace, stream);
+    });
   }
 
   static void share_out(const char* /*op*/, const at::Tensor& grad, const Job& job,

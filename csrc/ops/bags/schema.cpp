@@ -37,6 +37,23 @@ TORCH_LIBRARY_FRAGMENT(gpuops, m) {
       m,
       "_embedding_bag_dots(Tensor grad, Tensor weight, Tensor indices, Tensor? offsets, "
       "bool include_last_offset, SymInt? padding_idx, bool unrounded=False) -> Tensor");
+
+  // Feature f looks up `tables[features[f]]`, and takes the mean if that table's `means` is 1.
+  define_operator(m,
+                  "_pool_tables(Tensor[] tables, Tensor indices, Tensor? offsets, int[] features, "
+                  "int[] means, Tensor? per_sample_weights) -> Tensor");
+  // The lists have an element for each feature. An id's key is its feature's first key plus the id,
+  // or `skipped_key` if that is negative. Its place is its bag's row times `row_stride`, plus its
+  // feature's place. The shares have `dtype`, and are empty if they would all be 1.
+  define_operator(m,
+                  "_stack_ids(Tensor indices, Tensor? offsets, Tensor? per_sample_weights, "
+                  "SymInt[] num_rows, int[] means, SymInt[] first_keys, SymInt[] places, "
+                  "SymInt row_stride, SymInt skipped_key, ScalarType dtype) -> "
+                  "(Tensor keys, Tensor places, Tensor shares)");
+  // The gradient of _pool_tables' per_sample_weights, unrounded.
+  define_operator(m,
+                  "_table_dots(Tensor grad, Tensor[] tables, Tensor indices, Tensor? offsets, "
+                  "int[] features) -> Tensor");
 }
 
 }  // namespace gpuops::bags

@@ -9,11 +9,11 @@
 
 namespace gpuops::bags {
 
-// A checked call in the kernels' terms. No tensor has more than two dims, so Walkable copies none.
+// A checked call in the kernels' terms.
 class BagViews {
  public:
   BagViews(BagCall call, int64_t num_rows)
-      : call_(std::move(call)),
+      : call_(evenly_spaced(std::move(call))),
         ids_(segments::ids_of({call_.indices, call_.indices.dim()}, num_rows, call_.padding_idx,
                               std::nullopt)),
         bags_{.mode = mode_of(call_),
@@ -42,6 +42,16 @@ class BagViews {
   [[nodiscard]] const Bags& bags() const { return bags_; }
 
  private:
+  // The forward steps through the ids and their weights by one stride.
+  static BagCall evenly_spaced(BagCall call) {
+    const auto even = [](const at::Tensor& list) {
+      return Walkable(list, list.dim()).layout.rank == 1 ? list : list.contiguous();
+    };
+    call.indices = even(call.indices);
+    if (call.per_sample_weights) call.per_sample_weights = even(*call.per_sample_weights);
+    return call;
+  }
+
   static BagMode mode_of(const BagCall& call) {
     if (call.is_max()) return BagMode::kMax;
     return call.mode == "sum" ? BagMode::kSum : BagMode::kMean;

@@ -1,6 +1,15 @@
 """torch.vmap rules, one module a family."""
 
-from torch_ops._interop.vmap import aggregates, bags, broadcast, embedding, reduce, scatter, sort
+from torch_ops._interop.vmap import (
+    aggregates,
+    bags,
+    broadcast,
+    embedding,
+    reduce,
+    scatter,
+    sort,
+    tables,
+)
 
 
 def register() -> None:
@@ -11,3 +20,4 @@ def register() -> None:
     reduce.register()
     scatter.register()
     sort.register()
+    tables.register()
