@@ -1,6 +1,6 @@
 """gpuops: a function for each operator. The import also registers them in `torch.ops.gpuops`."""
 
-from torch_ops import _cpu_only, _interop, _library, nn
+from torch_ops import _cpu_only, _interop, _library, nn, optim
 from torch_ops._functions.aggregates import multi_axpy_, multi_dot, multi_mm
 from torch_ops._functions.bags import (
     embedding_bag,
@@ -83,6 +83,7 @@ __all__ = [
     "multi_dot",
     "multi_mm",
     "nn",
+    "optim",
     "patch",
     "plan_reduce",
     "plans",
