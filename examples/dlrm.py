@@ -1,4 +1,4 @@
-"""Train a small DLRM-style click model, stock and patched, and compare loss and time.
+"""Train a small DLRM-style click model, stock and on gpuops, and compare loss and time.
 
 The MLPs and the width are those of DLRM on Criteo Terabyte. The data is synthetic: bags of 1 to 64
 ids that follow Zipf's law, and clicks that depend on them. All is float32, with TF32 products.
@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import ModuleType
 
 import torch
 from torch import Tensor, nn
@@ -57,6 +58,8 @@ class Batch:
     dense: Tensor
     # For each table, the ids and the offsets of a bag a sample.
     bags: list[tuple[Tensor, Tensor]]
+    # The same ids and offsets with all the tables joined, as EmbeddingTables takes them.
+    joined: tuple[Tensor, Tensor]
     clicks: Tensor
 
 
@@ -79,7 +82,7 @@ class ClickLog:
     def draw(self) -> Batch:
         dense = torch.randn(self.batch_size, DENSE_FEATURES)
         logits = dense @ self.dense_effects
-        bags = []
+        bags, sizes = [], []
         for cumulative, appeals in self.tables:
             lengths = ((LARGEST_BAG + 1) ** torch.rand(self.batch_size)).long()  # Log-uniform.
             lengths.clamp_(max=LARGEST_BAG)
@@ -89,10 +92,14 @@ class ClickLog:
             appeal = functional.embedding_bag(ids, appeals, offsets, mode="sum").squeeze(1)
             logits += appeal / math.sqrt(2 * len(self.tables))
             bags.append((ids, offsets))
-        return Batch(dense, bags, clicks=torch.bernoulli(logits.sigmoid()))
+            sizes.append(lengths)
+        bounds = functional.pad(torch.cat(sizes).cumsum(0), (1, 0))
+        joined = torch.cat([ids for ids, _ in bags]).int(), bounds.int()
+        return Batch(dense, bags, joined, clicks=torch.bernoulli(logits.sigmoid()))
 
 
 class DLRM(nn.Module):
+    tables: nn.Module
     pairs: Tensor
 
     def __init__(self, sizes: Sizes, sparse: bool) -> None:
@@ -103,7 +110,7 @@ class DLRM(nn.Module):
         )
         for weight in self.tables.parameters():
             nn.init.normal_(weight, std=0.01)
-        vectors = len(self.tables) + 1
+        vectors = len(sizes.table_rows) + 1
         first, second = torch.triu_indices(vectors, vectors, offset=1)
         self.register_buffer("pairs", first * vectors + second)
         self.bottom = mlp(DENSE_FEATURES, *sizes.bottom_layers, sizes.width)
@@ -113,11 +120,13 @@ class DLRM(nn.Module):
         return self.loss(batch, self.pool(batch))
 
     def pool(self, batch: Batch) -> list[Tensor]:
-        return [table(*bags) for table, bags in zip(self.tables, batch.bags, strict=True)]
+        if type(self.tables) is nn.ModuleList:
+            return [table(*bags) for table, bags in zip(self.tables, batch.bags, strict=True)]
+        return [self.tables(*batch.joined)]
 
     def loss(self, batch: Batch, pooled: Sequence[Tensor]) -> Tensor:
         dense = self.bottom(batch.dense).relu()
-        vectors = torch.stack([dense, *pooled], dim=1)
+        vectors = torch.cat([dense, *pooled], dim=1).view(len(dense), -1, dense.shape[1])
         dots = (vectors @ vectors.mT).flatten(1).index_select(1, self.pairs)
         logits = self.top(torch.cat([dense, dots], dim=1)).squeeze(1)
         return functional.binary_cross_entropy_with_logits(logits, batch.clicks)
@@ -133,21 +142,24 @@ def mlp(*widths: int) -> nn.Sequential:
 
 
 class Trainer:
-    """A model with its optimizer. Each step takes the next batch."""
+    """A model with an optimizer from the package `optim`. Each step takes the next batch."""
 
-    def __init__(self, model: DLRM, optimizer: str, batches: Sequence[Batch]) -> None:
+    def __init__(
+        self, model: DLRM, optim: ModuleType, optimizer: str, batches: Sequence[Batch]
+    ) -> None:
         mlp_rate, table_rate = LEARNING_RATES[optimizer]
         groups = [
             {"params": [*model.bottom.parameters(), *model.top.parameters()], "lr": mlp_rate},
             {"params": list(model.tables.parameters()), "lr": table_rate},
         ]
         self.model = model
-        self.optimizer = (torch.optim.SGD if optimizer == "sgd" else torch.optim.Adagrad)(groups)
-        self.batches = itertools.cycle(batches)
+        self.optimizer = (optim.SGD if optimizer == "sgd" else optim.Adagrad)(groups)
+        self.batches = batches
+        self._coming = itertools.cycle(batches)
 
     def step(self) -> None:
         with tf32_products():
-            self.model(next(self.batches)).backward()
+            self.model(next(self._coming)).backward()
         self._update()
 
     @torch.no_grad()
@@ -164,7 +176,7 @@ class Trainer:
 
     def _step_in_phases(self) -> list["Mark"]:
         """A step with its backward cut in two at the tables, and a mark around each of PHASES."""
-        batch = next(self.batches)
+        batch = next(self._coming)
         on_gpu = batch.dense.is_cuda
         marks = [Mark(on_gpu)]
         pooled = self.model.pool(batch)
@@ -213,26 +225,30 @@ def tf32_products() -> Iterator[None]:
 def prepare(
     sizes: Sizes, sparse: bool, optimizer: str, steps: int, device: torch.device
 ) -> tuple[Trainer, Trainer, Batch]:
-    """A stock and a patched trainer with the same weights and batches, and a held-out batch."""
+    """A stock and a gpuops trainer with the same weights and batches, and a held-out batch."""
     torch.manual_seed(0)
     with device:
         log = ClickLog(sizes)
         held_out, *batches = (log.draw() for _ in range(steps + 1))
         stock = DLRM(sizes, sparse)
-    patched = copy.deepcopy(stock)
-    torch_ops.patch(patched)
-    return Trainer(stock, optimizer, batches), Trainer(patched, optimizer, batches), held_out
+    ours = copy.deepcopy(stock)
+    ours.tables = torch_ops.nn.EmbeddingTables.from_bags(ours.tables.children())
+    return (
+        Trainer(stock, torch.optim, optimizer, batches),
+        Trainer(ours, torch_ops.optim, optimizer, batches),
+        held_out,
+    )
 
 
-def losses_agree(untrained: float, stock: float, patched: float) -> bool:
-    return abs(patched - stock) <= LOSS_TOLERANCE * abs(untrained - stock)
+def losses_agree(untrained: float, stock: float, ours: float) -> bool:
+    return abs(ours - stock) <= LOSS_TOLERANCE * abs(untrained - stock)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="a toy model, for a CPU")
     parser.add_argument(
-        "--gradients", choices=["sparse", "dense"], default="sparse", help="of the tables"
+        "--gradients", choices=["sparse", "dense"], default="sparse", help="of the stock tables"
     )
     parser.add_argument("--optimizer", choices=list(LEARNING_RATES), default="sgd")
     parser.add_argument("--steps", type=int, default=40, help="training steps for each model")
@@ -253,28 +269,28 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
 
     sparse = options.gradients == "sparse"
-    stock, patched, held_out = prepare(sizes, sparse, options.optimizer, options.steps, device)
+    stock, ours, held_out = prepare(sizes, sparse, options.optimizer, options.steps, device)
     untrained_loss = stock.loss_on(held_out)
     stock.step()
-    patched.step()
-    step_seconds = time_rounds([stock.step, patched.step], range(options.steps - 1), device)
-    stock_loss, patched_loss = stock.loss_on(held_out), patched.loss_on(held_out)
+    ours.step()
+    step_seconds = time_rounds([stock.step, ours.step], range(options.steps - 1), device)
+    stock_loss, our_loss = stock.loss_on(held_out), ours.loss_on(held_out)
     print(
-        f"  held-out loss:      {stock_loss:.5f} stock, {patched_loss:.5f} patched "
+        f"  held-out loss:      {stock_loss:.5f} stock, {our_loss:.5f} gpuops "
         f"({untrained_loss:.5f} untrained)"
     )
     _print_times("whole step", *map(statistics.median, step_seconds))
-    stock_phases, patched_phases = stock.phase_seconds(), patched.phase_seconds()
+    stock_phases, our_phases = stock.phase_seconds(), ours.phase_seconds()
     for phase in PHASES:
-        _print_times(phase, stock_phases[phase], patched_phases[phase])
-    if not losses_agree(untrained_loss, stock_loss, patched_loss):
+        _print_times(phase, stock_phases[phase], our_phases[phase])
+    if not losses_agree(untrained_loss, stock_loss, our_loss):
         sys.exit(f"error: the losses differ by over {LOSS_TOLERANCE:.0%} of what training gained")
 
 
-def _print_times(name: str, stock: float, patched: float) -> None:
+def _print_times(name: str, stock: float, ours: float) -> None:
     print(
-        f"  {name + ':':<20}{stock * 1e3:.2f} ms stock, {patched * 1e3:.2f} ms patched "
-        f"({stock / patched:.2f}x)"
+        f"  {name + ':':<20}{stock * 1e3:.2f} ms stock, {ours * 1e3:.2f} ms gpuops "
+        f"({stock / ours:.2f}x)"
     )
 
 

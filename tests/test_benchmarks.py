@@ -8,7 +8,7 @@ import torch
 from benchmarks import results as results_file
 from benchmarks.__main__ import main
 from benchmarks.checks import WrongResultError, check_equal
-from benchmarks.families.training.dlrm import Recipe, training_step
+from benchmarks.families.tables.dlrm import DENSE, Recipe, training_step
 from benchmarks.results import CaseResult, Results, SuiteResult
 from benchmarks.runner import Selection, run
 from benchmarks.scores import verdict
@@ -26,12 +26,12 @@ def test_check_equal_names_the_first_difference():
 def test_dlrm_reports_its_losses_and_phases(tmp_path, capsys):
     pytest.importorskip("matplotlib")
     path = tmp_path / "run.json"
-    case = run_toy(training_step(Recipe(True, "sgd", steps=3, sizes=dlrm.TINY), CPU), path)
-    assert [tuple(case.phases_us[name]) for name in (OURS, EAGER)] == [dlrm.PHASES] * 2
+    case = run_toy(training_step(Recipe("sgd", steps=3, sizes=dlrm.TINY), CPU), path)
+    assert [tuple(case.phases_us[name]) for name in (OURS, DENSE)] == [dlrm.PHASES] * 2
     assert main(["--load", str(path), "--charts", str(tmp_path)]) == 0
     output = capsys.readouterr().out
     assert "- only: in 3 steps the held-out loss goes from" in output
-    assert "only, eager" in output
+    assert "only, dense" in output
     assert (tmp_path / "toy-phases.png").read_bytes().startswith(b"\x89PNG")
 
 

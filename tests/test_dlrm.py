@@ -1,4 +1,4 @@
-"""The DLRM example learns, and reaches the stock loss once patched."""
+"""The DLRM example learns, and reaches the stock loss on gpuops."""
 
 import re
 
@@ -25,29 +25,33 @@ def test_both_models_learn_alike(device, gradients, optimizer, capsys):
     options = ["--gradients", gradients, "--optimizer", optimizer]
     dlrm.main(["--tiny", "--steps", "20", "--device", device, *options])
     output = capsys.readouterr().out
-    stock, patched, untrained = map(float, re.findall(r"\d\.\d{5}", output))
-    assert max(stock, patched) < untrained
-    assert patched == pytest.approx(stock, abs=2e-5)
+    stock, ours, untrained = map(float, re.findall(r"\d\.\d{5}", output))
+    assert max(stock, ours) < untrained
+    assert ours == pytest.approx(stock, abs=2e-5)
     for name in ("whole step", *dlrm.PHASES):
         assert f"{name}:" in output
 
 
-def test_only_the_patched_model_uses_gpuops():
-    stock, patched, _ = dlrm.prepare(dlrm.TINY, True, "sgd", 1, torch.device("cpu"))
-    assert {torch_ops.is_patched(table) for table in stock.model.tables} == {False}
-    assert {torch_ops.is_patched(table) for table in patched.model.tables} == {True}
+def test_only_one_model_uses_gpuops():
+    stock, ours, _ = dlrm.prepare(dlrm.TINY, True, "sgd", 1, torch.device("cpu"))
+    assert (type(stock.model.tables), type(stock.optimizer)) == (
+        torch.nn.ModuleList,
+        torch.optim.SGD,
+    )
+    assert type(ours.model.tables) is torch_ops.nn.EmbeddingTables
+    assert type(ours.optimizer) is torch_ops.optim.SGD
 
 
 def test_a_step_timed_in_phases_is_an_ordinary_step():
-    stock, patched, _ = dlrm.prepare(dlrm.TINY, False, "sgd", 3, torch.device("cpu"))
-    assert min(patched.phase_seconds().values()) > 0
+    stock, ours, _ = dlrm.prepare(dlrm.TINY, False, "sgd", 3, torch.device("cpu"))
+    assert min(ours.phase_seconds().values()) > 0
     for _ in range(dlrm.PHASE_STEPS):
         stock.step()
-    assert_close(patched.model.state_dict(), stock.model.state_dict())
+    assert_close(ours.model.state_dict(), stock.model.state_dict())
 
 
 def test_example_fails_if_the_tables_do_not_learn(monkeypatch):
-    pool = torch.ops.gpuops.embedding_bag
+    pool = torch_ops.nn.EmbeddingTables.forward
 
     def reverse_gradient(*arguments, **options):
         pooled = pool(*arguments, **options)
@@ -55,6 +59,6 @@ def test_example_fails_if_the_tables_do_not_learn(monkeypatch):
             pooled.register_hook(torch.neg)
         return pooled
 
-    monkeypatch.setattr(torch.ops.gpuops, "embedding_bag", reverse_gradient)
+    monkeypatch.setattr(torch_ops.nn.EmbeddingTables, "forward", reverse_gradient)
     with pytest.raises(SystemExit, match="the losses differ"):
         dlrm.main(["--tiny", "--device", "cpu"])

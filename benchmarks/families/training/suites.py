@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks.families.embedding.workloads import WORKLOADS
-from benchmarks.families.training import bags, dlrm, micro_batches
+from benchmarks.families.training import bags, micro_batches
 from benchmarks.families.training.bag_inputs import Pooling
 from benchmarks.suite import EAGER, Metric, Scope, Suite, Target, cases_of
 
@@ -52,14 +52,6 @@ SUITES = (
         metric=Metric.WORKSPACE,
         cases=cases_of(micro_batches.later_memory, ACCUMULATED),
         targets=(Target(Scope.EVERY_CASE, (micro_batches.HALF_A_TABLE,)),),
-    ),
-    Suite(
-        name="training-dlrm",
-        title="DLRM, a whole step",
-        metric=Metric.WALL_TIME,
-        cases=cases_of(dlrm.training_step, dlrm.RECIPES),
-        targets=(Target(Scope.EVERY_CASE, (EAGER,), 1.5),),
-        charted=True,
     ),
     # Counting the distinct rows waits for the GPU, which a CUDA graph cannot do.
     _bag_suite("sparse", "mean, sparse", Pooling("mean", sparse=True), Metric.WALL_TIME),

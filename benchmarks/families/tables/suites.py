@@ -1,0 +1,46 @@
+"""The tables' suites and their targets."""
+
+from benchmarks.families.tables import dlrm, layers
+from benchmarks.families.tables.fbgemm import FBGEMM
+from benchmarks.families.tables.workloads import WORKLOADS
+from benchmarks.suite import Metric, Scope, Suite, Target, cases_of
+
+PEER = (FBGEMM,)
+STEP = "EmbeddingTables, forward, backward and row-wise Adagrad"
+
+SUITES = (
+    Suite(
+        name="tables-forward",
+        title="EmbeddingTables, forward",
+        metric=Metric.DEVICE_TIME,
+        cases=cases_of(layers.forward, WORKLOADS),
+        targets=(Target(Scope.GEOMETRIC_MEAN, PEER, 1.1), Target(Scope.EVERY_CASE, PEER, 0.9)),
+        charted=True,
+    ),
+    Suite(
+        name="tables-step",
+        title=STEP,
+        metric=Metric.DEVICE_TIME,
+        cases=cases_of(layers.step, WORKLOADS),
+        targets=(Target(Scope.GEOMETRIC_MEAN, PEER, 1.5), Target(Scope.EVERY_CASE, PEER, 1.1)),
+        charted=True,
+    ),
+    Suite(
+        name="tables-step-wall",
+        title=STEP,
+        metric=Metric.WALL_TIME,
+        cases=cases_of(layers.step, WORKLOADS),
+        targets=(Target(Scope.EVERY_CASE, PEER, 2.0, only_at="criteo-8k"),),
+    ),
+    Suite(
+        name="tables-dlrm",
+        title="DLRM, a whole step",
+        metric=Metric.WALL_TIME,
+        cases=cases_of(dlrm.training_step, dlrm.RECIPES),
+        targets=(
+            Target(Scope.EVERY_CASE, (dlrm.SPARSE, dlrm.DENSE), 3.0, only_at="adagrad"),
+            Target(Scope.EVERY_CASE, PEER, only_at="adagrad"),
+        ),
+        charted=True,
+    ),
+)
