@@ -18,6 +18,7 @@ PAGES = [
     "reductions",
     "scatter",
     "sort",
+    "tables",
 ]
 
 
