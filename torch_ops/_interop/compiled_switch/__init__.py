@@ -112,7 +112,7 @@ def _fall_back_for_atomics(lowering: ModuleType) -> None:
         """Later versions of torch ask `avoids_atomics` only about GPUs."""
         from unittest import mock
 
-        as_gpu = mock.patch.object(lowering, "is_gpu", lambda _: True)
+        as_gpu = mock.patch.object(lowering, "is_gpu", lambda _: True)  # noqa: PT008
         with as_gpu if is_ours(target.get_dtype()) else contextlib.nullcontext():
             return lower_index_put(target, *args, **kwargs)
 
