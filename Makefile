@@ -9,6 +9,8 @@ CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
 # How far clang-tidy's analyzer follows calls. deep takes several times as long.
 ANALYZER_MODE ?= shallow
+# The build of FBGEMM that TorchRec's tests and benchmark run on.
+FBGEMM ?= $(if $(shell command -v nvidia-smi),fbgemm-gpu,fbgemm-gpu-cpu)
 # Further flags for the host tests, such as sanitizers.
 HOST_TEST_FLAGS ?=
 # A field left out of a designated initialiser is meant to take its default.
@@ -61,6 +63,13 @@ $(VENV)/requirements-%.txt: pyproject.toml requirements.txt $(VENV)/torch-argume
 	@echo 'gpuops: installing the $* requirements into $(VENV)'
 	@$(RUN_PYTHON) scripts/list_requirements.py $(filter-out base,$*) > $@
 	@$(PIP_INSTALL) --quiet --requirement $@
+
+# By itself, TorchRec would ask for the newest FBGEMM, whatever torch and machine it is for.
+$(VENV)/requirements-torchrec.txt: $(VENV)/torch-arguments.txt
+	@echo 'gpuops: installing TorchRec into $(VENV)'
+	@printf '%s\n' $(FBGEMM)==1.6.0 iopath pyre-extensions tensordict torchmetrics==1.0.3 > $@
+	@$(PIP_INSTALL) --quiet --requirement $@
+	@$(PIP_INSTALL) --quiet --no-deps torchrec==1.6.1
 endif
 
 # Building and running.
@@ -83,7 +92,7 @@ architectures: $(call installed,base)
 demo: build
 	@$(RUN_PYTHON) -m torch_ops.demo $(ARGS)
 
-bench: build $(call installed,bench)
+bench: build $(call installed,bench) $(call installed,torchrec)
 	$(RUN_PYTHON) -m benchmarks $(ARGS)
 
 # Tests.
@@ -110,7 +119,7 @@ test-host: build/host/run_tests
 
 # Spinning OpenMP threads would starve each other on a small machine.
 test-python: export OMP_WAIT_POLICY := PASSIVE
-test-python: build $(call installed,test)
+test-python: build $(call installed,test) $(call installed,torchrec)
 	$(RUN_PYTHON) -m pytest -n 2 --dist loadgroup $(ARGS)
 
 # Hopper cannot run sm_80 machine code, so its driver compiles the PTX, which has the portable

@@ -1,5 +1,8 @@
 """gpuops: a function for each operator. The import also registers them in `torch.ops.gpuops`."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from torch_ops import _cpu_only, _interop, _library, nn, optim
 from torch_ops._functions.aggregates import multi_axpy_, multi_dot, multi_mm
 from torch_ops._functions.bags import (
@@ -107,3 +110,11 @@ _library.load()
 _interop.register()
 if _cpu_only_reason := build_info().cpu_only_reason:
     _cpu_only.warn_if_gpu_is_visible(_cpu_only_reason)
+
+# Type checkers would take any name for one of this module's.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "torchrec":
+            return importlib.import_module("torch_ops.torchrec")
+        raise AttributeError(f"module 'torch_ops' has no attribute {name!r}")

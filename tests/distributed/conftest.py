@@ -1,10 +1,13 @@
 import functools
+import importlib.util
 
 import pytest
 import torch.distributed as dist
 from distributed.ranks import Ranks
 
 collect_ignore_glob = [] if dist.is_available() else ["test_*.py"]
+if importlib.util.find_spec("torchrec") is None:
+    collect_ignore_glob.append("test_torchrec*.py")
 
 # Starting a rank takes seconds, so neither xdist's workers nor the two fixtures repeat it.
 ONE_WORKER = pytest.mark.xdist_group("distributed")

@@ -11,6 +11,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from torch_ops import optim
+from torch_ops._rows.lookup import Layer
 from torch_ops.nn import EmbeddingTables
 
 each_optimizer = pytest.mark.parametrize("kind", NAMESAKES, ids=lambda kind: kind.__name__)
@@ -209,3 +210,23 @@ def test_what_0_2_0_saved_opens():
         layer(ids).sum().backward()
         optimizer.step()
         assert optimizer.state[layer[0].weight]["sum"].tolist() == [0, 5, 1]
+
+
+@pytest.mark.parametrize("width", [3, 8])
+@pytest.mark.parametrize("rule", ["sgd", "adagrad"])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.sanitize
+def test_a_half_table_takes_a_float32_gradient_unrounded(device, dtype, rule, width):
+    table = torch.zeros(5, width, dtype=dtype, device=device)
+    ids = torch.randint(5, (3000, 1), device=device)
+    grad = (torch.rand(3000, width, device=device) + 1) * 1e-10
+    gradients, _ = Layer([table], [0], [0], [False]).by_rows([0], grad, ids, None, None)
+    sums = torch.zeros(5, width, dtype=torch.float64, device=device)
+    sums.index_add_(0, ids[:, 0], grad.double())
+    if rule == "sgd":
+        gradients.update([table], [0], rule, 1e6)
+        assert_close(table, (-1e6 * sums).to(dtype))
+    else:
+        state = torch.zeros(5, width, device=device)
+        gradients.update([table], [0], rule, 1.0, states=[state])
+        assert_close(state, sums.square().float(), rtol=1e-5, atol=0)

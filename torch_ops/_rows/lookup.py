@@ -39,6 +39,13 @@ class Layer:
         )
         return pooled
 
+    def dots(self, grad: Tensor, indices: Tensor, offsets: Tensor | None) -> Tensor:
+        """The gradient of the ids' weights."""
+        dots: Tensor = torch.ops.gpuops._table_dots(
+            grad, self.tables, indices, offsets, self.features
+        )
+        return dots if offsets is not None else dots.view(indices.shape[::-1]).t()
+
     def by_rows(
         self,
         chosen: Sequence[int],
@@ -133,12 +140,7 @@ class _Lookup(torch.autograd.Function):
             _differentiate(layer, used, grads, grad, indices, offsets, weights)
         elif used:
             _deliver(layer, *layer.by_rows(used, grad, indices, offsets, weights), grads)
-        weights_grad = None
-        if ctx.needs_input_grad[3]:
-            dots = torch.ops.gpuops._table_dots(
-                grad, layer.tables, indices, offsets, layer.features
-            )
-            weights_grad = dots if offsets is not None else dots.view(indices.shape[::-1]).t()
+        weights_grad = layer.dots(grad, indices, offsets) if ctx.needs_input_grad[3] else None
         return None, None, None, weights_grad, *grads
 
 

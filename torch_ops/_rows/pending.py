@@ -1,7 +1,7 @@
 """The `.grad` of a table between a backward and a step: a tensor that is worked out when read."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import torch
 from torch import Tensor
@@ -140,7 +140,7 @@ class PendingGradient(Tensor):
 _SCALINGS = (aten.mul_.Tensor, aten.mul_.Scalar, aten.div_.Tensor, aten.div_.Scalar)
 
 
-def is_waiting(gradient: object) -> bool:
+def is_waiting(gradient: object) -> TypeGuard[PendingGradient]:
     return isinstance(gradient, PendingGradient) and gradient.dense is None
 
 

@@ -9,7 +9,7 @@ from torch.optim.optimizer import ParamsT
 
 from torch_ops._rows.gradients import is_capturing, summed_as
 from torch_ops._rows.lookup import let_gradients_wait
-from torch_ops._rows.pending import PendingGradient, written_out
+from torch_ops._rows.pending import PendingGradient, is_waiting, written_out
 from torch_ops.nn import _torch_internals as internals
 from torch_ops.optim._calls import Call, DenseCalls, sparse_call, waiting_calls
 
@@ -114,10 +114,9 @@ class RowOptimizer(torch.optim.Optimizer):
     def _checked_gradients(self, group: Group) -> list[tuple[Tensor, Tensor]]:
         found = [(p, gradient) for p in group["params"] if (gradient := p.grad) is not None]
         for _, gradient in found:
-            is_waiting = isinstance(gradient, PendingGradient) and gradient.dense is None
-            if is_waiting:
+            if is_waiting(gradient):
                 gradient.check_parts()
-            if group.get("weight_decay") and (is_waiting or gradient.is_sparse):
+            if group.get("weight_decay") and (is_waiting(gradient) or gradient.is_sparse):
                 raise RuntimeError(
                     f"{self._name}: weight_decay would change every row of a table in every step. "
                     "Put the tables in a parameter group with weight_decay=0, or use torch.optim."
@@ -198,16 +197,7 @@ class RowOptimizer(torch.optim.Optimizer):
         """Also takes the state dict of the namesake in `torch.optim`."""
         keys = [key for group in state_dict["param_groups"] for key in group["params"]]
         for parameter, key in zip(self._parameters(), keys, strict=False):
-            for name in self._STATES:
-                stored, shape = (
-                    state_dict["state"].get(key, {}).get(name),
-                    self._state_shape(parameter),
-                )
-                if stored is not None and stored.shape != shape:
-                    raise ValueError(
-                        f"{self._name}: {name!r} of parameter {key} must have shape {list(shape)}, "
-                        f"but has {list(stored.shape)}"
-                    )
+            self._check_shapes(state_dict["state"].get(key, {}), parameter, key)
         super().load_state_dict(state_dict)
         for parameter, key in zip(self._parameters(), keys, strict=False):
             # torch has rounded the state to the parameter's dtype.
@@ -221,6 +211,15 @@ class RowOptimizer(torch.optim.Optimizer):
                     state[name] = tensor.to(
                         parameter.device, summed_as(parameter.dtype)
                     ).contiguous()
+
+    def _check_shapes(self, state: dict[str, Any], parameter: Tensor, key: object) -> None:
+        shape = self._state_shape(parameter)
+        for name in self._STATES:
+            if name in state and state[name].shape != shape:
+                raise ValueError(
+                    f"{self._name}: {name!r} of parameter {key} must have shape {list(shape)}, "
+                    f"but has {list(state[name].shape)}"
+                )
 
     def __getstate__(self) -> dict[str, Any]:
         own = {"stochastic_rounding": self.stochastic_rounding, "seed": self.seed}

@@ -1,6 +1,8 @@
 """The tables' suites and their targets."""
 
-from benchmarks.families.tables import dlrm, layers
+import importlib.util
+
+from benchmarks.families.tables import dlrm, layers, sharded
 from benchmarks.families.tables.fbgemm import FBGEMM
 from benchmarks.families.tables.workloads import WORKLOADS
 from benchmarks.suite import Metric, Scope, Suite, Target, cases_of
@@ -8,7 +10,7 @@ from benchmarks.suite import Metric, Scope, Suite, Target, cases_of
 PEER = (FBGEMM,)
 STEP = "EmbeddingTables, forward, backward and row-wise Adagrad"
 
-SUITES = (
+SUITES: tuple[Suite, ...] = (
     Suite(
         name="tables-forward",
         title="EmbeddingTables, forward",
@@ -44,3 +46,18 @@ SUITES = (
         charted=True,
     ),
 )
+
+if importlib.util.find_spec("torchrec"):
+    SUITES += tuple(
+        Suite(
+            name=f"tables-torchrec-{name}",
+            title=f"TorchRec's DLRM on one rank, {title}",
+            metric=Metric.WALL_TIME,
+            cases=cases_of(set_up, sharded.CASES),
+            targets=(Target(Scope.EVERY_CASE, PEER),),
+        )
+        for name, title, set_up in (
+            ("step", "a whole step", sharded.whole_step),
+            ("tables", "the tables' forward and backward", sharded.tables_step),
+        )
+    )

@@ -7,8 +7,8 @@ namespace gpuops::tables {
 UpdatePlan plan_update(const Step& step, const DeviceLimits& limits,
                        const segments::ScratchSizes& scratch) {
   const Gradients& gradients = step.gradients;
-  const Dtype dtype = gradients.dtype;
-  int limit = Alignment(gradients.values, dtype)
+  const Dtype dtype = step.dtype;
+  int limit = Alignment(gradients.values, gradients.dtype)
                   .stepping(gradients.place_step)
                   .stepping(gradients.size)
                   .elements();
@@ -27,7 +27,7 @@ UpdatePlan plan_update(const Step& step, const DeviceLimits& limits,
   segments::Plan sums = plan_segments({.ids = gradients.keys.count,
                                        .num_rows = gradients.keys.num_rows,
                                        .width = window,
-                                       .value_dtype = dtype,
+                                       .value_dtype = gradients.dtype,
                                        .table_dtype = dtype,
                                        .vector_limit = vector,
                                        .write = segments::Write::kAdd,

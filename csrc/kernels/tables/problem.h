@@ -51,7 +51,7 @@ struct Options {
 struct Gradients {
   const void* values;
   int64_t size;
-  Dtype dtype;  // the tables' too
+  Dtype dtype;  // the tables', or their accumulator's
   segments::Ids keys;
   const int64_t* places;
   int64_t place_step;  // which divides all of them
@@ -60,6 +60,7 @@ struct Gradients {
 
 struct Step {
   std::span<const Table> tables;  // in the order of their keys
+  Dtype dtype;                    // of their weights
   Gradients gradients;
   Options options;
 };

@@ -70,7 +70,11 @@ void run_pass(const UpdatePlan& plan, const Step& step, const segments::Entry* e
   };
   const segments::Levels levels{
       [&](const segments::RunsArgs& args) {
-        run(args, Shares<T, kVector>{step.gradients, pass.first_column});
+        if (step.gradients.dtype == step.dtype) {
+          run(args, Shares<T, kVector>{step.gradients, pass.first_column});
+        } else {
+          run(args, Shares<Acc, kVector>{step.gradients, pass.first_column});
+        }
       },
       [&](const segments::RunsArgs& args, const segments::Partials& earlier, cudaStream_t) {
         run(args, segments::Rows<Acc>{rows_of_partials(earlier, args.table), earlier.counts});
@@ -97,7 +101,7 @@ void launch_update(const UpdatePlan& plan, const Step& step, void* workspace, cu
               adds_to_rows,
               moves_weights};
     for (int64_t window = 0; window < plan.windows; ++window, pass.first_column += plan.window) {
-      dispatch_floating(step.gradients.dtype, [&]<typename T>() {
+      dispatch_floating(step.dtype, [&]<typename T>() {
         constexpr int kWidest = sizeof(T) < sizeof(double) ? kUpdateVector : 1;
         const auto run = [&]<States kStates>() {
           (plan.vector == 1

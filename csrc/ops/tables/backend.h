@@ -34,6 +34,7 @@ void update(at::TensorList tables, at::TensorList states, at::TensorList steps,
   if (wants_only_shapes(grad)) return;
   const std::vector<Table> views = call.table_views();
   Backend::update(grad, {views,
+                         dtype_of(tables[0]),
                          call.gradients(),
                          {.rule = call.rule,
                           .lr = lr,

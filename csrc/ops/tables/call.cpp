@@ -57,12 +57,15 @@ void UpdateCall::check() const {
                "each list must have as many elements for each table as the rule needs");
 
   const bool is_per_row = rule == Rule::kRowwiseAdagrad || rule == Rule::kRowSquares;
+  const bool is_grad_wider = at::toOpMathType(tables[0].scalar_type()) == grad.scalar_type();
+  const at::ScalarType dtype = is_grad_wider ? tables[0].scalar_type() : grad.scalar_type();
+  check_floating(kOp, "a table", dtype);
   c10::SymInt next_key = 0;
   for (size_t i = 0; i < count; ++i) {
     const at::Tensor& table = tables[i];
     check_rank(kOp, {"a table", table}, 2);
     check_limit(kOp, "a row", table.sym_size(1), INT32_MAX / 2, "elements");
-    check_array("a table", table, grad.scalar_type(), table.sym_numel(), grad);
+    check_array("a table", table, dtype, table.sym_numel(), grad);
     for (size_t state = i; state < states.size(); state += count) {
       check_array("an optimizer's state", states[state], summed,
                   is_per_row ? table.sym_size(0) : table.sym_numel(), grad);

@@ -22,7 +22,7 @@ class CpuUpdater {
 
  public:
   CpuUpdater(const Step& step, const Table& table)
-      : gradients_(step.gradients), options_(step.options), table_(table) {}
+      : gradients_(step.gradients), options_(step.options), dtype_(step.dtype), table_(table) {}
 
   // A task takes the rows whose first entries lie in its range.
   void update(Run entries) const {
@@ -50,8 +50,13 @@ class CpuUpdater {
     }
     const auto* shares = static_cast<const Acc*>(gradients_.shares);
     for (const auto [position, key] : run) {
-      add_row(sum, static_cast<const T*>(gradients_.values) + gradients_.places[position], 1,
-              shares != nullptr ? shares[position] : 1);
+      const int64_t place = gradients_.places[position];
+      const Acc share = shares != nullptr ? shares[position] : 1;
+      if (gradients_.dtype == dtype_) {
+        add_row(sum, static_cast<const T*>(gradients_.values) + place, 1, share);
+      } else {
+        add_row(sum, static_cast<const Acc*>(gradients_.values) + place, 1, share);
+      }
     }
   }
 
@@ -82,7 +87,7 @@ class CpuUpdater {
       Acc value = static_cast<Acc>(weights[k]) - rate * steps[k];
       if constexpr (sizeof(T) == 2) {
         if (options_.rounds_stochastically)
-          value = rounded_at_random(value, gradients_.dtype, noise_of(table_.seed, row), k);
+          value = rounded_at_random(value, dtype_, noise_of(table_.seed, row), k);
       }
       weights[k] = static_cast<T>(value);
     }
@@ -90,12 +95,13 @@ class CpuUpdater {
 
   const Gradients& gradients_;
   const Options& options_;
+  Dtype dtype_;
   Table table_;
 };
 
 struct CpuBackend {
   static void update(const at::Tensor& /*grad*/, const Step& step) {
-    const auto& [tables, gradients, options] = step;
+    const auto& [tables, dtype, gradients, options] = step;
     const segments::Entries entries =
         segments::sorted_entries(Update::name, {.ids = gradients.keys});
     const auto entries_of = [&](const Table& table) {
@@ -121,9 +127,8 @@ struct CpuBackend {
     for (const Table& table : tables) {
       const Table begun = begin_step(table, options, lr);
       if (table.width == 0) continue;
-      dispatch_floating(gradients.dtype, [&]<typename T>() {
-        CpuUpdater<T>(step, begun).update(entries_of(table));
-      });
+      dispatch_floating(
+          dtype, [&]<typename T>() { CpuUpdater<T>(step, begun).update(entries_of(table)); });
     }
   }
 };

@@ -1,0 +1,1 @@
+"""What is behind `torch_ops.torchrec`. Nothing else imports this folder."""

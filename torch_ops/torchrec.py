@@ -1,0 +1,21 @@
+"""TorchRec's embedding bags on gpuops: a sharder, and a collection for one GPU.
+
+This module needs TorchRec and FBGEMM, which `import torch_ops` alone never imports.
+"""
+
+import importlib.util
+
+if importlib.util.find_spec("torchrec") is None:
+    raise ModuleNotFoundError(
+        "torch_ops.torchrec needs TorchRec. Install the releases of torchrec and fbgemm-gpu that "
+        "were made for your torch, as docs/torchrec.md shows.",
+        name="torchrec",
+    )
+
+from torch_ops._interop.torchrec.sharder import EmbeddingBagCollectionSharder
+from torch_ops._interop.torchrec.unsharded import EmbeddingBagCollection, convert
+
+__all__ = ["EmbeddingBagCollection", "EmbeddingBagCollectionSharder", "convert"]
+
+# Pickles hold the public name.
+EmbeddingBagCollection.__module__ = __name__
