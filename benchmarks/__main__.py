@@ -43,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--device", choices=["cuda", "cpu"], help="whose suites to run (default: cuda if present)"
     )
+    parser.add_argument("--seed", type=int, help="draws other cases for the survey")
     parser.add_argument(
         "--bandwidth",
         type=float,
@@ -90,7 +91,7 @@ def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Re
     suites = [
         suite
         for family in options.families or known
-        for suite in suites_of(family)
+        for suite in suites_of(family, options.seed)
         if suite.device_type == device.type
     ]
     selection = Selection(options.suites, options.cases, options.contenders)
@@ -106,7 +107,8 @@ def _draw_charts(results: Results, folder: Path, suffix: str) -> None:
     """One file for each family, and others for its sweeps and its phases."""
     charts: dict[str, list[SuiteResult]] = {}
     for suite in results.suites:
-        if suite.charted and any(ratio(case, [EAGER]) for case in suite.cases):
+        is_survey = suite.family == "survey"
+        if (suite.charted or is_survey) and any(ratio(case, [EAGER]) for case in suite.cases):
             stem = f"{suite.family}-sweeps" if suite.swept else suite.family
             charts.setdefault(stem, []).append(suite)
         if suite.breakdowns:
@@ -122,7 +124,7 @@ def _draw_charts(results: Results, folder: Path, suffix: str) -> None:
     painters = {"": chart.draw_speedups, "sweeps": chart.draw_sweeps, "phases": chart.draw_phases}
     for stem, suites in charts.items():
         path = folder / f"{stem}.{suffix}"
-        draw = painters[stem.partition("-")[2]]
+        draw = chart.draw_survey if stem == "survey" else painters[stem.partition("-")[2]]
         draw(results, suites).savefig(path, dpi=130)
         print(f"Wrote {path}", file=sys.stderr)
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import string
 from collections.abc import Sequence
 
 from matplotlib.artist import Artist
@@ -14,6 +15,7 @@ from benchmarks.scores import geometric_mean, ratio, share_of_floor
 from benchmarks.suite import EAGER, OURS
 
 PANELS_PER_ROW = 3
+LABELLED_CASES = 10
 OUR_COLOUR = "#0b62c4"
 FLOOR = "memory floor"
 # Colour and marker. The shapes tell peers apart where the colours do not.
@@ -74,6 +76,38 @@ def draw_phases(results: Results, suites: Sequence[SuiteResult]) -> Figure:
     figure.suptitle(f"Where the time goes ({results.setting})", fontsize=11)
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
+    return figure
+
+
+def draw_survey(results: Results, suites: Sequence[SuiteResult]) -> Figure:
+    """Every case's speed relative to eager PyTorch over its size, with a key to the worst."""
+    points = [
+        (case.floor_us * (results.bandwidth_tb_per_s or 0), speedup, case)
+        for suite in suites
+        for case in suite.cases
+        if case.floor_us and (speedup := ratio(case, [EAGER]))
+    ]
+    figure = Figure(figsize=(10, 7.5), layout="constrained")
+    axes, key = figure.subplots(2, height_ratios=(5, 2))
+    megabytes, speedups, _ = zip(*points, strict=True)
+    colours = [OUR_COLOUR if speedup >= 0.9 else PEER_STYLES[0][0] for speedup in speedups]
+    axes.scatter(megabytes, speedups, s=16, color=colours, alpha=0.8)
+    axes.axhline(1, color="0.35", linewidth=1)
+    lines = []
+    worst = sorted(points, key=lambda point: point[1])[:LABELLED_CASES]
+    for label, (size, speedup, case) in zip(string.ascii_uppercase, worst, strict=False):
+        axes.annotate(
+            label, (size, speedup), xytext=(4, -3), textcoords="offset points", fontsize=8
+        )
+        lines.append(f"{label}  {speedup:.2f}x  {case.name}: {case.note}"[:150])
+    key.text(0, 1, "\n".join(lines), fontsize=8, verticalalignment="top", linespacing=1.5)
+    key.set_axis_off()
+    axes.set(xscale="log", yscale="log", xlabel="MB that must move")
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
+    _lighten(axes)
+    title = f"Speed relative to eager PyTorch in {len(points)} random calls ({results.setting})"
+    figure.suptitle(title, fontsize=11)
     return figure
 
 

@@ -42,6 +42,10 @@ def verdict(suite: SuiteResult, target: Target) -> str:
         reached = statistics.geometric_mean(ratios.values())
         is_met = reached >= target.ratio
         evidence = f"{reached:.2f}x"
+    elif target.scope is Scope.NO_CASE_ABOVE:
+        highest = max(ratios, key=ratios.__getitem__)
+        is_met = ratios[highest] <= target.ratio
+        evidence = f"highest {ratios[highest]:.2f}x at {highest}"
     else:
         short = [
             case.name for case in suite.cases if case.name in ratios and _falls_short(case, target)
@@ -64,6 +68,6 @@ def _peers_of(case: CaseResult, peers: Sequence[str]) -> list[str]:
 def _falls_short(case: CaseResult, target: Target) -> bool:
     ours = case.figures[OURS]
     best = min(case.figures[peer] for peer in _peers_of(case, target.peers))
-    if case.name in target.allowances and ours <= best + target.allowances[case.name]:
+    if (allowed := target.allowances.get(case.name, target.allowance)) and ours <= best + allowed:
         return False
     return ours * target.ratio > best

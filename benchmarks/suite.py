@@ -35,6 +35,8 @@ class Scope(str, Enum):
 
     GEOMETRIC_MEAN = "geometric mean"
     EVERY_CASE = "every case"
+    # The ratio is a ceiling, for peers that are our own operator on other inputs.
+    NO_CASE_ABOVE = "no case above"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Target:
     ratio: float = 1.0
     # For EVERY_CASE: cases that also pass if they trail by at most this, in the metric's unit.
     allowances: Mapping[str, float] = field(default_factory=dict)
+    # The same for all cases.
+    allowance: float = 0.0
     # The one case that is judged, if not all are.
     only_at: str | None = None
 

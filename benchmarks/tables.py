@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from benchmarks.results import Results, SuiteResult
 from benchmarks.scores import geometric_mean, ratio, share_of_floor, verdict
-from benchmarks.suite import OURS, Metric, Target
+from benchmarks.suite import OURS, Metric, Scope, Target
 
 # A heading, a cell for each case, and the geometric mean.
 Column = list[str]
@@ -89,8 +89,12 @@ def _describe(target: Target, metric: Metric) -> str:
     allowances = "".join(
         f", or {name} within {amount:g} {metric.unit}" for name, amount in target.allowances.items()
     )
+    if target.allowance:
+        allowances += f", or within {target.allowance:g} {metric.unit}"
     scope = target.only_at or target.scope.value
-    return f"Target, {scope} at least {target.ratio:.3g}x against {peers}{allowances}"
+    if target.scope is not Scope.NO_CASE_ABOVE:
+        scope += " at least"
+    return f"Target, {scope} {target.ratio:.3g}x against {peers}{allowances}"
 
 
 def _aligned_table(heading: str, columns: Sequence[Column]) -> str:

@@ -37,8 +37,14 @@ from torch_ops._functions.reduce import (
 from torch_ops._functions.reduce import max as max
 from torch_ops._functions.reduce import min as min
 from torch_ops._functions.reduce import sum as sum
-from torch_ops._functions.results import KeysAndValues, ValuesAndIndices, ValuesAndMaxPositions
+from torch_ops._functions.results import (
+    DistancesAndIndices,
+    KeysAndValues,
+    ValuesAndIndices,
+    ValuesAndMaxPositions,
+)
 from torch_ops._functions.scatter import propagate, scatter, scatter_softmax, segment_reduce
+from torch_ops._functions.select import nearest, topk
 from torch_ops._functions.sort import sort, sort_, sort_by_key, sort_by_key_
 from torch_ops._functions.word2vec import word2vec_step_
 from torch_ops._graph import Graph
@@ -51,6 +57,7 @@ from torch_ops._switch import CallCount, Report, Switch, disable, enable, is_ena
 __all__ = [
     "BuildInfo",
     "CallCount",
+    "DistancesAndIndices",
     "Graph",
     "KeysAndValues",
     "Plan",
@@ -85,6 +92,7 @@ __all__ = [
     "multi_axpy_",
     "multi_dot",
     "multi_mm",
+    "nearest",
     "nn",
     "optim",
     "patch",
@@ -101,6 +109,7 @@ __all__ = [
     "sort_",
     "sort_by_key",
     "sort_by_key_",
+    "topk",
     "unpatch",
     "word2vec_step_",
 ]

@@ -1,4 +1,4 @@
-"""TorchRec's embedding bags on gpuops: a sharder, and a collection for one GPU.
+"""TorchRec's embedding bags on gpuops: a sharder, and a conversion for one GPU.
 
 This module needs TorchRec and FBGEMM, which `import torch_ops` alone never imports.
 """
@@ -13,9 +13,6 @@ if importlib.util.find_spec("torchrec") is None:
     )
 
 from torch_ops._interop.torchrec.sharder import EmbeddingBagCollectionSharder
-from torch_ops._interop.torchrec.unsharded import EmbeddingBagCollection, convert
+from torch_ops._interop.torchrec.unsharded import convert
 
-__all__ = ["EmbeddingBagCollection", "EmbeddingBagCollectionSharder", "convert"]
-
-# Pickles hold the public name.
-EmbeddingBagCollection.__module__ = __name__
+__all__ = ["EmbeddingBagCollectionSharder", "convert"]

@@ -6,6 +6,7 @@
 #include "ops/overrides/cuda.cpp"
 #include "ops/reduce/cuda.cpp"
 #include "ops/scatter/cuda.cpp"
+#include "ops/select/cuda.cpp"
 #include "ops/sort/cuda.cpp"
 #include "ops/tables/cuda.cpp"
 #include "ops/word2vec/cuda.cpp"

@@ -11,6 +11,7 @@
 #include "kernels/segments/group_plan.cpp"
 #include "kernels/segments/pieces_plan.cpp"
 #include "kernels/segments/plan.cpp"
+#include "kernels/select/plan.cpp"
 #include "kernels/sort/plan.cpp"
 #include "kernels/tables/plan.cpp"
 #include "kernels/word2vec/plan.cpp"

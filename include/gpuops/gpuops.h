@@ -191,6 +191,17 @@ void broadcast_reduce_accumulate_(const at::Tensor& out, const at::Tensor& lhs,
                                   std::string_view reduce,
                                   const std::optional<at::Tensor>& weight = std::nullopt);
 
+// Selections: docs/select.md.
+
+// Returns the values and their indices.
+std::tuple<at::Tensor, at::Tensor> topk(const at::Tensor& self, c10::SymInt k, int64_t dim = -1,
+                                        bool largest = true,
+                                        std::optional<at::ScalarType> index_dtype = std::nullopt);
+
+// Returns the distances and the indices in `y`.
+std::tuple<at::Tensor, at::Tensor> nearest(const at::Tensor& x, const at::Tensor& y,
+                                           c10::SymInt k = 1, std::string_view metric = "l2");
+
 // Sorts: docs/sort.md.
 
 // Returns the sorted values and their indices.

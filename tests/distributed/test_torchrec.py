@@ -371,7 +371,7 @@ def _managed_collisions(device):
     sharders = [ManagedCollisionEmbeddingBagCollectionSharder(ours)]
     planner = EmbeddingShardingPlanner(
         Topology(dist.get_world_size(), device),
-        constraints={"users": ParameterConstraints(compute_kernels=["fused"])},
+        constraints={"users": ParameterConstraints(["row_wise"], ["fused"])},
     )
     plan = planner.plan(model, sharders)
     model = DistributedModelParallel(model, device=place, plan=plan, sharders=sharders)
@@ -394,6 +394,10 @@ def _refusals_of_plans(device):
     plan.plan["tables"]["goods"].compute_kernel = "fused_uvm_caching"
     with pytest.raises(ValueError, match=r"'goods' asks for the compute kernel fused_uvm_caching"):
         Run(sharder, None, device, plan=lambda _: plan)
+    for optimizer, why in (("sgd", "fused_uvm_caching"), ("adam", "second moments")):
+        sharded = Run(sharder, "table_wise", device, optimizer).model.module.tables
+        with pytest.raises(ValueError, match=why):
+            sharder.reshard(sharded, plan.plan["tables"], None)
     with pytest.raises(ValueError, match="2D sharding"):
         sharder.shard(
             model.tables,

@@ -1,6 +1,7 @@
 """`torch_ops.torchrec` without a process group: refusals, and the converted collection."""
 
 import copy
+import functools
 import pickle
 import subprocess
 import sys
@@ -9,11 +10,13 @@ import pytest
 import torch
 import torchrec
 from distributed.conftest import ONE_WORKER
-from distributed.recommender import Model, Ours, batch_of, collection, plan_of
+from distributed.recommender import Model, Ours, Stock, batch_of, collection, plan_of
 from fbgemm_gpu.split_embedding_configs import EmbOptimType, SparseType
 from torch.distributed.optim import _apply_optimizer_in_backward
 from torch.testing import assert_close
+from torchrec.distributed.planner import EmbeddingShardingPlanner, Topology
 from torchrec.distributed.types import BoundsCheckMode
+from torchrec.models.dlrm import DLRM
 
 import torch_ops
 from torch_ops.torchrec import convert
@@ -26,8 +29,10 @@ pytestmark = ONE_WORKER
     [
         ({"applied": (torchrec.optim.LAMB, {"lr": 1})}, "the optimizer LAMB"),
         ({"applied": (torch.optim.AdamW, {"lr": 1})}, "AdamW"),
-        ({"applied": (torch.optim.SGD, {"lr": 1, "momentum": 0.5})}, "momentum=0.5"),
-        ({"applied": (torch.optim.Adam, {"betas": (0.5, 0.5)})}, "betas"),
+        ({"applied": (torch.optim.SGD, {"lr": 1, "momentum": 0.9})}, "momentum=0.9"),
+        ({"applied": (torch_ops.optim.RowwiseAdagrad, {})}, "torchrec.optim.RowWiseAdagrad"),
+        ({"fused": {"lr": 0.5}}, "Call it learning_rate"),
+        ({"applied": (torch.optim.Adam, {"betas": (0.5, 0.5)})}, "beta1 and beta2"),
         ({"fused": {"optimizer": EmbOptimType.PARTIAL_ROWWISE_ADAM}}, "PARTIAL_ROWWISE_ADAM"),
         ({"fused": {"weight_decay": 0.1}}, "weight_decay=0.1"),
         ({"fused": {"output_dtype": SparseType.INT8}}, "output_dtype=int8"),
@@ -51,6 +56,41 @@ def test_a_constraint_that_also_allows_our_placement_is_met():
     kernels = ["fused_uvm_caching", "fused"]
     plan = plan_of(Model(collection("meta")), Ours(), "table_wise", "cuda", compute_kernels=kernels)
     assert {table.compute_kernel for table in plan.plan["tables"].values()} == {"fused"}
+
+
+def test_options_that_never_reach_our_update_are_no_obstacle():
+    model = Model(collection("meta"))
+    assert plan_of(model, Ours({"weight_decay": 0.1}), "data_parallel", "cuda").plan["tables"]
+    assert plan_of(model, Ours({"momentum": 0}), "table_wise", "cuda").plan["tables"]
+
+
+@pytest.mark.parametrize("topology", ["cpu", "cuda"])
+def test_the_default_plan_is_that_of_the_stock_sharder_also_for_a_converted_model(topology):
+    def plan(sharder, prepare):
+        configs = [torchrec.EmbeddingBagConfig(10**n, 64, f"table{n}") for n in (2, 5, 6)]
+        tables = torchrec.EmbeddingBagCollection(configs, device=torch.device("meta"))
+        planner = EmbeddingShardingPlanner(Topology(2, topology))
+        return planner.plan(prepare(Model(tables)), [sharder]).plan["tables"]
+
+    assert plan(Ours(), convert) == plan(Stock(), lambda model: model)
+
+
+@pytest.mark.usefixtures("fresh_compiler")
+@pytest.mark.parametrize("is_in_order", [False, True])
+@pytest.mark.parametrize(
+    "transform",
+    [
+        torchrec.fx.symbolic_trace,
+        pytest.param(torch.jit.script, marks=pytest.mark.torchscript),
+        functools.partial(torch.compile, fullgraph=True, backend="aot_eager"),
+    ],
+    ids=["fx", "script", "compile"],
+)
+def test_a_converted_model_can_be_traced_scripted_and_compiled(transform, is_in_order):
+    configs = [torchrec.EmbeddingBagConfig(50, 8, key) for key in ("item", "user")]
+    stock = DLRM(torchrec.EmbeddingBagCollection(configs), 4, [8], [8, 1])
+    inputs = torch.randn(6, 4), batch_of(0, 0, "cpu").permute([4, 3] if is_in_order else [3, 0, 4])
+    assert_close(transform(convert(copy.deepcopy(stock)))(*inputs), stock(*inputs))
 
 
 def test_importing_torch_ops_leaves_torchrec_alone():
@@ -95,9 +135,8 @@ def test_a_converted_model_keeps_its_parameters_and_trains_with_our_optimizers(d
             optimizer.step()
     assert type(ours.tables.embedding_bags["users"].weight.grad) is not torch.Tensor
     assert_close(ours.state_dict(), stock.state_dict())
-    assert (
-        type(pickle.loads(pickle.dumps(ours)).tables) is torch_ops.torchrec.EmbeddingBagCollection
-    )
+    pickled = pickle.loads(pickle.dumps(ours))
+    assert_close(pickled(batch_of(0, 0, device)), ours(batch_of(0, 0, device)))
 
 
 @pytest.mark.parametrize("optimizer", [torch.optim.SGD, torch_ops.optim.SGD])
@@ -121,5 +160,5 @@ def test_tables_of_several_dtypes_convert(device):
 def test_bad_input_to_a_conversion_is_named():
     with pytest.raises(ValueError, match="Linear holds no EmbeddingBagCollection"):
         convert(torch.nn.Linear(1, 1))
-    with pytest.raises(KeyError, match=r"lacks the features \['tag'\]"):
+    with pytest.raises(KeyError, match=r"lacks the feature 'tag'"):
         convert(collection())(batch_of(0, 0, "cpu").permute([1, 3, 4]))

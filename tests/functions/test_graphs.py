@@ -35,6 +35,7 @@ def with_tensors(x, ids):
         (torch_ops.max(x), torch_ops.max(x, 0), torch_ops.min(x), torch_ops.min(x, 1).indices),
         (torch_ops.argmax(x), torch_ops.argmin(x, 0), torch_ops.reduce(x, "sum", map="abs")),
         (torch_ops.sort(x), torch_ops.sort_by_key(x, x)),
+        (torch_ops.topk(x, 2), torch_ops.nearest(x, x, 2)),
         (torch_ops.multi_dot([x], [x]), torch_ops.multi_mm([x], [x.T])),
     )
 

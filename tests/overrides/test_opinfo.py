@@ -28,7 +28,7 @@ SELECTING = [
     "nn.functional.embedding",
     "nn.functional.embedding_bag",
 ]
-ONLY_FOR_SPEED = ["sum", "mean", "amax", "amin", "sort"]
+ONLY_FOR_SPEED = ["sum", "mean", "amax", "amin", "sort", "topk"]
 each_operator = pytest.mark.parametrize("name", ACCUMULATING + SELECTING + ONLY_FOR_SPEED)
 
 pytestmark = [pytest.mark.xdist_group("overrides_opinfo"), pytest.mark.filterwarnings("ignore")]

@@ -202,7 +202,7 @@ def test_autocast_and_subclasses_are_as_without_the_switch(device):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
-def test_large_gathers_reductions_and_sorts(dtype):
+def test_large_gathers_reductions_sorts_and_selections(dtype):
     x = torch.randn(70_000, 4, 32).to("cuda", dtype)
     index = skewed(len(x), 80_000, "cuda")
     for call, is_taken in [
@@ -215,6 +215,8 @@ def test_large_gathers_reductions_and_sorts(dtype):
         (lambda: (x.sum(-1, dtype=torch.float64), x.mean(), x.sum(0), x.mT.sum(1)), False),
         (lambda: tuple(x.sort(stable=True, descending=True)), True),
         (lambda: tuple(x.sort(dim=1, stable=True)), False),
+        (lambda: (x.topk(3).values, x.gather(2, x.topk(5, largest=False).indices)), True),
+        (lambda: x.topk(2, dim=1).values, False),
     ]:
         assert_as_stock(call, is_taken=is_taken)
         with torch.autocast("cuda"):

@@ -7,9 +7,16 @@ from torch.utils._pytree import _register_namedtuple
 
 
 class ValuesAndIndices(NamedTuple):
-    """What `sort` returns, and `max` and `min` along a dim."""
+    """What `sort` and `topk` return, and `max` and `min` along a dim."""
 
     values: Tensor
+    indices: Tensor
+
+
+class DistancesAndIndices(NamedTuple):
+    """What `nearest` returns."""
+
+    distances: Tensor
     indices: Tensor
 
 
@@ -29,5 +36,5 @@ class ValuesAndMaxPositions(NamedTuple):
 
 # torch.export cannot save a program that returns an unregistered named tuple, and has no public
 # way to register one. Saved files hold these names.
-for _result in (ValuesAndIndices, KeysAndValues, ValuesAndMaxPositions):
+for _result in (ValuesAndIndices, DistancesAndIndices, KeysAndValues, ValuesAndMaxPositions):
     _register_namedtuple(_result, serialized_type_name=f"torch_ops.{_result.__name__}")

@@ -87,22 +87,35 @@ class EmbeddingTables(nn.ModuleList):
         features = self.features
         if features is None:
             features = list(range(len(tables)))
-        if not torch.jit.is_scripting():  # type: ignore[attr-defined]
-            layer = Layer(tables, features, means, sparse)
-            if not torch.compiler.is_compiling():
-                return look_up(layer, indices, offsets, per_sample_weights)
-            if torch.is_grad_enabled() and internals.may_break_graph():
-                return _look_up_outside_graph(layer, indices, offsets, per_sample_weights)
-        pooled: Tensor = torch.ops.gpuops._pool_tables(
-            tables, indices, offsets, features, means, per_sample_weights
-        )
-        return pooled
+        return pool_tables(tables, features, means, sparse, indices, offsets, per_sample_weights)
 
     def __getitem__(self, index: Any) -> Any:
         """A slice is a plain list of bags, since the features of a part are not defined."""
         if isinstance(index, slice):
             return nn.ModuleList(list(self)[index])
         return super().__getitem__(index)
+
+
+def pool_tables(
+    tables: list[Tensor],
+    features: list[int],
+    means: list[int],
+    sparse: list[bool],
+    indices: Tensor,
+    offsets: Tensor | None,
+    per_sample_weights: Tensor | None,
+) -> Tensor:
+    """The layer's lookup, in eager mode, compiled or scripted."""
+    if not torch.jit.is_scripting():  # type: ignore[attr-defined]
+        layer = Layer(tables, features, means, sparse)
+        if not torch.compiler.is_compiling():
+            return look_up(layer, indices, offsets, per_sample_weights)
+        if torch.is_grad_enabled() and internals.may_break_graph():
+            return _look_up_outside_graph(layer, indices, offsets, per_sample_weights)
+    pooled: Tensor = torch.ops.gpuops._pool_tables(
+        tables, indices, offsets, features, means, per_sample_weights
+    )
+    return pooled
 
 
 def _checked(features: Iterable[int], tables: int) -> list[int]:

@@ -11,9 +11,9 @@
 namespace gpuops {
 namespace {
 
-// A kernel gets 48 KB of shared memory without asking, of which half may be static.
+// A kernel gets 48 KB of shared memory without asking, of which two thirds may be static.
 void allow_shared_memory(const void* kernel, const LaunchShape& shape) {
-  constexpr size_t kWithoutAsking = 24 << 10;
+  constexpr size_t kWithoutAsking = 16 << 10;
   if (shape.shared_bytes <= kWithoutAsking) return;
   check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                   shape.max_shared_bytes));

@@ -23,4 +23,10 @@ constexpr bool sorts_faster(int64_t rows, int64_t length) {
   return rows * length >= 1 << 20 && length >= 2 && length <= 8192;
 }
 
+// PyTorch need not sort its results unless it is asked to, and past this k our sort takes longer
+// than our selection saves.
+constexpr bool selects_faster(int64_t length, int64_t k, bool must_sort) {
+  return length <= INT32_MAX && (must_sort || k <= 512);
+}
+
 }  // namespace gpuops::overrides

@@ -5,11 +5,11 @@
 // longer slice has a block for each tile. Those of one cluster go on to merge their tiles in pairs.
 #pragma once
 
+#include "kernels/common/key_order.h"
 #include "kernels/common/launch.cuh"
 #include "kernels/sort/block_tile.cuh"
 #include "kernels/sort/cluster.cuh"
 #include "kernels/sort/items.cuh"
-#include "kernels/sort/key_order.cuh"
 #include "kernels/sort/merge.cuh"
 #include "kernels/sort/network.cuh"
 #include "kernels/sort/piece.cuh"

@@ -1,8 +1,8 @@
 // One level of a long slice's merge sort, through global memory. A block owns a piece of a pair.
 
+#include "kernels/common/key_order.h"
 #include "kernels/common/launch.cuh"
 #include "kernels/sort/items.cuh"
-#include "kernels/sort/key_order.cuh"
 #include "kernels/sort/merge.cuh"
 #include "kernels/sort/piece.cuh"
 #include "kernels/sort/stages.cuh"

@@ -2,9 +2,9 @@
 
 #include <cub/device/device_radix_sort.cuh>
 
+#include "kernels/common/key_order.h"
 #include "kernels/common/launch.cuh"
 #include "kernels/common/workspace_layout.h"
-#include "kernels/sort/key_order.cuh"
 #include "kernels/sort/stages.cuh"
 #include "kernels/sort/tuning.h"
 

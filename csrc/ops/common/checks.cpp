@@ -34,6 +34,15 @@ void check_index_dtype(const char* op, Argument argument) {
                " must be int32 or int64, but is ", dtype_name(dtype));
 }
 
+void check_position_dtype(const char* op, at::ScalarType dtype, int64_t length) {
+  constexpr int64_t kMaxInt16Length = int64_t{INT16_MAX} + 1;
+  GPUOPS_CHECK(op, dtype == at::kLong || dtype == at::kInt || dtype == at::kShort,
+               "index_dtype must be int64, int32 or int16, but is ", dtype_name(dtype));
+  GPUOPS_CHECK(op, dtype != at::kShort || length <= kMaxInt16Length,
+               "index_dtype int16 is too small for a slice of ", length,
+               " elements, as it counts at most ", kMaxInt16Length, ". Pass int32 or int64.");
+}
+
 void check_rank(const char* op, Argument argument, int64_t rank) {
   GPUOPS_CHECK(op, argument.tensor.dim() == rank, argument.name, " must be ", rank,
                "-d, but has shape ", argument.tensor.sym_sizes());

@@ -32,6 +32,8 @@ bool is_supported_float(at::ScalarType dtype);
 void check_floating(const char* op, const char* name, at::ScalarType dtype);
 void check_real_dtype(const char* op, const char* name, at::ScalarType dtype);
 void check_index_dtype(const char* op, Argument argument);
+// The `index_dtype` of results that count the elements of a slice.
+void check_position_dtype(const char* op, at::ScalarType dtype, int64_t length);
 void check_rank(const char* op, Argument argument, int64_t rank);
 void check_same_device(const char* op, Argument argument, Argument reference);
 void check_same_dtype(const char* op, Argument argument, Argument reference);

@@ -22,6 +22,7 @@
 #include <ATen/ops/scatter_reduce_cuda_dispatch.h>
 #include <ATen/ops/sort_cuda_dispatch.h>
 #include <ATen/ops/sum_cuda_dispatch.h>
+#include <ATen/ops/topk_cuda_dispatch.h>
 #endif
 
 namespace gpuops::overrides {
@@ -38,6 +39,7 @@ void override_cuda([[maybe_unused]] torch::Library& aten) {
   aten.impl("amax", TORCH_FN(Attempt<faster_amax>::or_else<at::cuda::amax>));
   aten.impl("amin", TORCH_FN(Attempt<faster_amin>::or_else<at::cuda::amin>));
   aten.impl("sort.stable", TORCH_FN(Attempt<faster_sort>::or_else<at::cuda::sort>));
+  aten.impl("topk", TORCH_FN(Attempt<faster_topk>::or_else<at::cuda::topk>));
 #endif
 }
 

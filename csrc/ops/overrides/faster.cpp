@@ -120,4 +120,13 @@ std::tuple<at::Tensor, at::Tensor> faster_sort(const at::Tensor& self,
   return ops::sort(self, {-1}, descending);
 }
 
+std::tuple<at::Tensor, at::Tensor> faster_topk(const at::Tensor& self, int64_t k, int64_t dim,
+                                               bool largest, bool sorted) {
+  const bool is_faster = is_along_last(self, dim) && 0 < k && k <= self.size(-1) &&
+                         selects_faster(self.size(-1), k, sorted);
+  if (!takes(Call::kTopK, is_faster)) return {};
+  const at::AutoDispatchBelowADInplaceOrView guard;
+  return ops::topk(self, k, -1, largest);
+}
+
 }  // namespace gpuops::overrides

@@ -20,5 +20,7 @@ at::Tensor faster_amin(const at::Tensor& self, at::IntArrayRef dim, bool keepdim
 
 std::tuple<at::Tensor, at::Tensor> faster_sort(const at::Tensor& self, std::optional<bool> stable,
                                                int64_t dim, bool descending);
+std::tuple<at::Tensor, at::Tensor> faster_topk(const at::Tensor& self, int64_t k, int64_t dim,
+                                               bool largest, bool sorted);
 
 }  // namespace gpuops::overrides

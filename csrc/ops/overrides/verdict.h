@@ -27,9 +27,10 @@ enum class Call : uint8_t {
   kAmax,
   kAmin,
   kSort,
+  kTopK,
   kFused,
 };
-inline constexpr std::array<std::string_view, 18> kCallNames = {"index_add",
+inline constexpr std::array<std::string_view, 19> kCallNames = {"index_add",
                                                                 "index_reduce",
                                                                 "scatter_add",
                                                                 "scatter_reduce",
@@ -46,6 +47,7 @@ inline constexpr std::array<std::string_view, 18> kCallNames = {"index_add",
                                                                 "amax",
                                                                 "amin",
                                                                 "sort",
+                                                                "topk",
                                                                 "fused by torch.compile"};
 
 enum class Verdict : uint8_t {

@@ -1,15 +1,11 @@
 #include "ops/sort/checks.h"
 
-#include <cstdint>
-
 #include "kernels/sort/problem.h"
 #include "ops/common/checks.h"
 #include "ops/common/parse.h"
 
 namespace gpuops::sort {
 namespace {
-
-constexpr int64_t kMaxInt16Length = int64_t{INT16_MAX} + 1;
 
 // A symbolic length gives 0 and is checked when the call runs. A guard on it would make
 // torch.export refuse a dim that has no upper bound.
@@ -46,12 +42,7 @@ Call check_sort(const at::Tensor& self, at::IntArrayRef dim, bool descending,
                 OptionalDtype index_dtype) {
   const char* op = Sort::name;
   const Call call = check_keys(op, {"self", self}, dim, descending);
-  const at::ScalarType dtype = index_dtype.value_or(at::kLong);
-  GPUOPS_CHECK(op, dtype == at::kLong || dtype == at::kInt || dtype == at::kShort,
-               "index_dtype must be int64, int32 or int16, but is ", dtype_name(dtype));
-  GPUOPS_CHECK(op, dtype != at::kShort || known_length(self, call) <= kMaxInt16Length,
-               "index_dtype int16 is too small for a slice of ", known_length(self, call),
-               " elements, as it counts at most ", kMaxInt16Length, ". Pass int32 or int64.");
+  check_position_dtype(op, index_dtype.value_or(at::kLong), known_length(self, call));
   return call;
 }
 

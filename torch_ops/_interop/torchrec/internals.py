@@ -1,7 +1,8 @@
 """What we use of TorchRec's private side. The sharder's tests fail when any of it changes."""
 
 import inspect
-from typing import Any
+import traceback
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from torchrec.distributed.embedding_sharding import EmbeddingSharding
 from torchrec.distributed.embedding_types import GroupedEmbeddingConfig
 from torchrec.distributed.embeddingbag import ShardedEmbeddingBagCollection
 from torchrec.distributed.planner import ParameterConstraints
+from torchrec.distributed.planner.enumerators import EmbeddingEnumerator
 from torchrec.distributed.types import ShardingType
 from torchrec.distributed.utils import _OPTIMIZER_CLASS_TO_EMB_OPT_TYPE
 
@@ -37,18 +39,17 @@ def mark_as_updated_in_backward(weight: nn.Parameter, optimizer: torch.optim.Opt
     weight._in_backward_optimizers = [optimizer]  # type: ignore[attr-defined]
 
 
-def constraints_being_planned(depth: int) -> tuple[str, ParameterConstraints] | None:
-    """The table and its constraints, if the planner's enumerator is `depth` calls up.
+class Planning(NamedTuple):
+    constraints: dict[str, ParameterConstraints]
+    table: str | None  # whose options are being listed
 
-    A sharder is never told them, and TorchRec's own refusal does not say which one failed.
-    """
-    frame = inspect.currentframe()
-    for _ in range(depth):
-        frame = frame and frame.f_back
-    names = frame.f_locals if frame else {}
-    constraints = getattr(names.get("self"), "_constraints", None) or {}
-    table = names.get("name", "")
-    return (table, constraints[table]) if table in constraints else None
+
+def planning() -> Planning | None:
+    """What the planner is at, if it has called. It never tells a sharder the user's constraints."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code is inspect.unwrap(EmbeddingEnumerator.enumerate).__code__:
+            return Planning(frame.f_locals["self"]._constraints or {}, frame.f_locals.get("name"))
+    return None
 
 
 class Lookup(GroupedPooledEmbeddingsLookup):
@@ -65,13 +66,13 @@ class Lookup(GroupedPooledEmbeddingsLookup):
             env=sharding._env,
         )
 
-    def kernel_for(self, config: GroupedEmbeddingConfig, *placement: Any) -> nn.Module:
+    def kernel_class(self, config: GroupedEmbeddingConfig) -> type[nn.Module]:
         raise NotImplementedError
 
     def _create_embedding_kernel(
         self, config: GroupedEmbeddingConfig, device: Any, group: Any, kind: Any, _env: Any
     ) -> nn.Module:
-        return self.kernel_for(config, group, device, kind)
+        return self.kernel_class(config)(config, group, device, kind)
 
     def _forward_with_vbe_merging(self, groups: Any, device: torch.device) -> Tensor:
         # TorchRec would have each kernel write into a part of one result.

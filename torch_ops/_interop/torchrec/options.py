@@ -42,6 +42,9 @@ WITHOUT_EFFECT = {
     "use_experimental_tbe",
 }
 _FBGEMM = inspect.signature(SplitTableBatchedEmbeddingBagsCodegen.__init__).parameters
+# The value of each option that asks for nothing. FBGEMM's own momentum is that of LARS.
+_OFF = {name: parameter.default for name, parameter in _FBGEMM.items()} | {"momentum": 0}
+_OTHER_NAMES = {"lr": "Call it learning_rate", "betas": "Pass beta1 and beta2"}
 
 
 @dataclass
@@ -64,20 +67,21 @@ class Options:
 
 def refuse(table: str, lacked: str, instead: str) -> NoReturn:
     raise ValueError(
-        f"torch_ops.torchrec: table {table!r} asks for {lacked}, which gpuops does not have. "
-        f"{instead}, or shard this collection with TorchRec's own EmbeddingBagCollectionSharder."
+        f"torch_ops.torchrec: table {table!r} asks for {lacked}, which this sharder does not take. "
+        f"{instead}. TorchRec's own EmbeddingBagCollectionSharder has more of FBGEMM's options."
     )
 
 
-def check_table(
-    config: EmbeddingBagConfig, weight: Tensor, fused_params: dict[str, Any] | None
-) -> None:
+def check_table(config: EmbeddingBagConfig) -> None:
     table = config.name
     if config.data_type not in FLOATING:
         refuse(table, f"data_type={config.data_type.name}", "Use FP32, FP16 or BF16")
     for name in ("use_virtual_table", "stash_weights"):
         if getattr(config, name):
             refuse(table, name, "Leave it out")
+
+
+def check_optimizer(table: str, weight: Tensor, fused_params: dict[str, Any] | None) -> None:
     optimizers = internals.optimizers_applied_to(weight)
     if len(optimizers) > 1:
         refuse(table, "several optimizers", "Call apply_optimizer_in_backward once for it")
@@ -93,7 +97,7 @@ def check_options(table: str, fused_params: Mapping[str, Any]) -> None:
         refuse(
             table,
             f"the optimizer {_name_of(options.optimizer)}",
-            "Use SGD, Adagrad, RowWiseAdagrad or Adam from torch.optim or torchrec.optim",
+            "Name SGD, Adagrad or Adam of torch.optim, or torchrec.optim.RowWiseAdagrad",
         )
     if options.output_dtype not in (SparseType.FP32, SparseType.FP16, SparseType.BF16):
         refuse(table, f"output_dtype={options.output_dtype}", "Use FP32, FP16 or BF16")
@@ -101,8 +105,16 @@ def check_options(table: str, fused_params: Mapping[str, Any]) -> None:
     for name, value in fused_params.items():
         if name == "bounds_check_mode":
             check_bounds_mode(table, value)
-        elif name not in known and (name not in _FBGEMM or value != _FBGEMM[name].default):
-            refuse(table, f"{name}={value}", "Leave that option out")
+        elif name not in known and (name not in _OFF or value != _OFF[name]):
+            refuse(table, f"{name}={value}", _OTHER_NAMES.get(name, "Leave that option out"))
+
+
+def check_reshardable(table: str, fused_params: Mapping[str, Any] | None) -> None:
+    if Options.of(fused_params).optimizer is EmbOptimType.ADAM:
+        raise ValueError(
+            f"torch_ops.torchrec: TorchRec's resharding would lose Adam's second moments of table "
+            f"{table!r}. Save a checkpoint, and load it into a model with the new plan."
+        )
 
 
 def check_bounds_mode(table: str, mode: BoundsCheckMode | None) -> None:

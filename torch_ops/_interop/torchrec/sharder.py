@@ -12,16 +12,18 @@ from torchrec import KeyedJaggedTensor, KeyedTensor, PoolingType
 from torchrec.distributed import embeddingbag as stock
 from torchrec.distributed.embedding_sharding import EmbeddingSharding
 from torchrec.distributed.embedding_types import EmbeddingComputeKernel, GroupedEmbeddingConfig
+from torchrec.distributed.planner import ParameterConstraints
 from torchrec.distributed.types import ParameterSharding, ShardingEnv, ShardingEnv2D, ShardingType
 from torchrec.distributed.utils import add_params_from_parameter_sharding, convert_to_fbgemm_types
 from torchrec.sparse.tensor_dict import maybe_td_to_kjt
 
-from torch_ops._interop.torchrec import bags, internals, options
+from torch_ops._interop.torchrec import internals, jagged, options
 from torch_ops._interop.torchrec.shards import SPLITS_ROWS, FusedShards, Shards
 
 # Our kernels go by these names in a plan. The planner has no estimates for a customized kernel.
 FUSED, DENSE = EmbeddingComputeKernel.FUSED.value, EmbeddingComputeKernel.DENSE.value
 CUSTOMIZED = EmbeddingComputeKernel.CUSTOMIZED_KERNEL.value
+DATA_PARALLEL, ROW_WISE = ShardingType.DATA_PARALLEL.value, ShardingType.ROW_WISE.value
 
 
 class EmbeddingBagCollectionSharder(stock.EmbeddingBagCollectionSharder):
@@ -36,20 +38,29 @@ class EmbeddingBagCollectionSharder(stock.EmbeddingBagCollectionSharder):
         self, module: torchrec.EmbeddingBagCollection
     ) -> dict[str, nn.Parameter]:
         weights: dict[str, nn.Parameter] = super().shardable_parameters(module)
-        for config in module.embedding_bag_configs():
-            options.check_table(config, weights[config.name], self.fused_params)
+        if planning := internals.planning():
+            for config in module.embedding_bag_configs():
+                asked = planning.constraints.get(config.name, ParameterConstraints())
+                _check_kernels(config.name, asked.compute_kernels or [FUSED])
+                options.check_bounds_mode(config.name, asked.bounds_check_mode)
+                self._check(config, weights[config.name], asked.sharding_types == [DATA_PARALLEL])
         return weights
 
+    def _check(self, config: Any, weight: nn.Parameter, is_replicated: bool) -> None:
+        options.check_table(config)
+        if not is_replicated:  # Or else the user's own optimizer updates it.
+            options.check_optimizer(config.name, weight, self.fused_params)
+
     def sharding_types(self, compute_device_type: str) -> list[str]:
-        offered = super().sharding_types(compute_device_type)
-        return list(dict.fromkeys([*offered, ShardingType.ROW_WISE.value]))
+        offered: list[str] = super().sharding_types(compute_device_type)
+        # On gloo, row-wise tables need equal batches on all ranks, so the user has to ask for them.
+        planning = internals.planning()
+        asked = planning.constraints.get(planning.table or "") if planning else None
+        may_split_rows = planning is None or (asked is not None and asked.sharding_types)
+        return [*offered, ROW_WISE] if may_split_rows and ROW_WISE not in offered else offered
 
     def compute_kernels(self, sharding_type: str, compute_device_type: str) -> list[str]:
-        if planned := internals.constraints_being_planned(depth=2):
-            table, constraints = planned
-            _check_kernels(table, constraints.compute_kernels or [FUSED])
-            options.check_bounds_mode(table, constraints.bounds_check_mode)
-        return [DENSE if sharding_type == ShardingType.DATA_PARALLEL.value else FUSED]
+        return [DENSE if sharding_type == DATA_PARALLEL else FUSED]
 
     def shard(
         self,
@@ -60,8 +71,10 @@ class EmbeddingBagCollectionSharder(stock.EmbeddingBagCollectionSharder):
         module_fqn: str | None = None,
     ) -> "ShardedEmbeddingBagCollection":
         # A plan may have been made by hand, or for another sharder.
-        tables = self.shardable_parameters(module)
-        plan = {table: _checked(table, params[table], env, device) for table in tables}
+        weights = self.shardable_parameters(module)
+        plan = {table: _checked(table, params[table], env, device) for table in weights}
+        for config in module.embedding_bag_configs():
+            self._check(config, weights[config.name], plan[config.name].compute_kernel == DENSE)
         return ShardedEmbeddingBagCollection(
             module,
             plan,
@@ -72,6 +85,22 @@ class EmbeddingBagCollectionSharder(stock.EmbeddingBagCollectionSharder):
             module_fqn,
             internals.sharding_order_of(self),
         )
+
+    def reshard(
+        self,
+        sharded_module: "ShardedEmbeddingBagCollection",
+        changed_shard_to_params: dict[str, ParameterSharding],
+        env: ShardingEnv,
+        device: torch.device | None = None,
+    ) -> Any:
+        for tables in sharded_module.sharding_type_to_sharding_infos.values():
+            for table in tables:
+                options.check_reshardable(table.embedding_config.name, table.fused_params)
+        changes = {
+            table: _checked(table, sharding, env, device)
+            for table, sharding in changed_shard_to_params.items()
+        }
+        return super().reshard(sharded_module, changes, env, device)
 
     @property
     def sharded_module_type(self) -> type["ShardedEmbeddingBagCollection"]:
@@ -97,8 +126,7 @@ def _checked(
         options.refuse(table, f"the device {device.type}", "Use cuda or cpu")
     if sharding.compute_kernel == CUSTOMIZED:
         sharding = copy.copy(sharding)
-        is_replicated = sharding.sharding_type == ShardingType.DATA_PARALLEL.value
-        sharding.compute_kernel = DENSE if is_replicated else FUSED
+        sharding.compute_kernel = DENSE if sharding.sharding_type == DATA_PARALLEL else FUSED
     _check_kernels(table, [sharding.compute_kernel])
     asked = add_params_from_parameter_sharding({}, sharding)
     options.check_options(table, convert_to_fbgemm_types(asked))
@@ -106,9 +134,8 @@ def _checked(
 
 
 class _Lookup(internals.Lookup):
-    def kernel_for(self, config: GroupedEmbeddingConfig, *placement: Any) -> nn.Module:
-        is_fused = config.compute_kernel is EmbeddingComputeKernel.FUSED
-        return (FusedShards if is_fused else Shards)(config, *placement)
+    def kernel_class(self, config: GroupedEmbeddingConfig) -> type[nn.Module]:
+        return FusedShards if config.compute_kernel is EmbeddingComputeKernel.FUSED else Shards
 
 
 class ShardedEmbeddingBagCollection(internals.Sharded):
@@ -145,7 +172,7 @@ class ShardedEmbeddingBagCollection(internals.Sharded):
         by_key = features.lengths().split(features.stride_per_key())
         lengths, samples = (
             dict(zip(features.keys(), by_key, strict=True)),
-            bags.samples_of(features),
+            jagged.samples_of(features),
         )
         counts = [
             lengths[key][samples[key]] if samples else lengths[key]
@@ -170,6 +197,6 @@ class ShardedEmbeddingBagCollection(internals.Sharded):
         if layout not in self.count_of_column:
             place_of = {name: place for place, name in enumerate(self.late_means, 1)}
             places = [place_of.get(name, 0) for name in names]
-            self.count_of_column[layout] = bags.places_of_columns(places, widths, counts.device)
-        means = bags.averaged(sums.values(), counts, self.count_of_column[layout])
+            self.count_of_column[layout] = jagged.places_of_columns(places, widths, counts.device)
+        means = jagged.averaged(sums.values(), counts, self.count_of_column[layout])
         return KeyedTensor(names, widths, means)

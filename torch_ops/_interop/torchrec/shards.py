@@ -16,7 +16,7 @@ from torchrec.distributed.types import ShardingType
 from torchrec.modules.embedding_configs import data_type_to_dtype
 from torchrec.optim.fused import FusedOptimizerModule
 
-from torch_ops._interop.torchrec import bags, internals
+from torch_ops._interop.torchrec import internals, jagged
 from torch_ops._interop.torchrec.options import Options, refuse
 from torch_ops._interop.torchrec.update import UpdateInBackward
 from torch_ops._rows.lookup import Layer
@@ -47,10 +47,11 @@ class Shards(BaseBatchedEmbeddingBag[Tensor]):
         self.widths = config.embedding_dims()
         self.weights = _allocate(config, device, self.TAKES_GRADIENTS)
         mode = "mean" if self.is_mean else "sum"
+        # It registers the parameters. Its forward would check every table again in each step.
         self.tables = EmbeddingTables.from_bags(
             [_bag_of(shard, mode) for shard in self._shards()], features=self.features
         )
-        self.feature_of_column = bags.places_of_columns(
+        self.feature_of_column = jagged.places_of_columns(
             range(len(self.features)), self.widths, self.tables[0].weight.device
         )
         self.init_parameters()
@@ -74,15 +75,21 @@ class Shards(BaseBatchedEmbeddingBag[Tensor]):
 
     @never_compiled
     def forward(self, features: KeyedJaggedTensor) -> Tensor:
-        offsets, weights = bags.even_offsets(features), features.weights_or_none()
+        offsets, weights = jagged.even_offsets(features), features.weights_or_none()
         # TorchRec also carries integers there that are no weights.
         weights = weights.float() if weights is not None and weights.is_floating_point() else None
-        pooled = self.pool(self.is_mean and weights is None, features.values(), offsets, weights)
+        try:
+            pooled = self.pool(
+                self.is_mean and weights is None, features.values(), offsets, weights
+            )
+        except IndexError as error:
+            keys = dict(enumerate(features.keys()))
+            raise IndexError(f"{error}. This rank's shards have the features {keys}.") from None
         if self.is_mean and weights is not None:
             counts = offsets.diff().view(len(self.features), len(pooled))
-            pooled = bags.averaged(pooled, counts.t(), self.feature_of_column)
+            pooled = jagged.averaged(pooled, counts.t(), self.feature_of_column)
         if features.variable_stride_per_key():
-            return bags.flattened_by_rank(pooled, features, self.widths)
+            return jagged.flattened_by_rank(pooled, features, self.widths)
         return pooled
 
     @property

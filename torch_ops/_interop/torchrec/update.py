@@ -25,33 +25,37 @@ class UpdateInBackward:
             for _ in self.state_names
             for table in tables
         ]
-        self.step = 0
-        self.device_steps = tables[0].new_zeros(len(tables), dtype=torch.float64)
-        self.steps = self.device_steps.unbind()
+        self.steps_taken = 0
+        self.counters = tables[0].new_zeros(len(tables), dtype=torch.float64)
+        self.counter_of_table = self.counters.unbind()
         # A shard's rounding does not depend on which rank has it.
         self.seeds = [zlib.crc32(repr(place).encode()) for place in places]
         # The tables take no gradient, so this is what brings the backward here.
         self.anchor = tables[0].new_empty(0, requires_grad=True)
 
-    def after_pooling(self, layer: Layer, *bags: Tensor | None) -> Tensor:
+    def after_pooling(
+        self, layer: Layer, ids: Tensor, offsets: Tensor, weights: Tensor | None
+    ) -> Tensor:
         apply: Callable[..., Tensor] = _PoolThenUpdate.apply
-        return apply(self, layer, *bags, self.anchor)
+        return apply(self, layer, ids, offsets, weights, self.anchor)
 
-    def apply(self, layer: Layer, grad: Tensor, *bags: Any) -> None:
+    def apply(
+        self, layer: Layer, grad: Tensor, ids: Tensor, offsets: Tensor, weights: Tensor | None
+    ) -> None:
         options = self.options
-        gradients, first_keys = layer.by_rows(range(len(self.tables)), grad, *bags)
-        self.step += 1
+        gradients, first_keys = layer.by_rows(range(len(self.tables)), grad, ids, offsets, weights)
+        self.steps_taken += 1
         eps = options.eps
         if self.rule == "adam":
             # FBGEMM adds eps after the correction of the bias, and the kernel before it.
-            eps *= math.sqrt(1 - options.beta2**self.step)
+            eps *= math.sqrt(1 - options.beta2**self.steps_taken)
         gradients.update(
             self.tables,
             list(first_keys.values()),
             self.rule,
             options.learning_rate,
             states=self.states,
-            steps=self.steps,
+            steps=self.counter_of_table,
             seeds=self.seeds,
             eps=eps,
             beta1=options.beta1,
@@ -82,8 +86,8 @@ class UpdateInBackward:
         self.options.learning_rate = float(lr)
 
     def set_optimizer_step(self, step: int) -> None:
-        self.step = step
-        self.device_steps.fill_(step)
+        self.steps_taken = step
+        self.counters.fill_(step)
 
     def update_hyper_parameters(self, values: Mapping[str, float]) -> None:
         names = {"lr": "learning_rate", "eps": "eps", "beta1": "beta1", "beta2": "beta2"}

@@ -7,6 +7,7 @@ from torch_ops._interop.vmap import (
     embedding,
     reduce,
     scatter,
+    select,
     sort,
     tables,
 )
@@ -19,5 +20,6 @@ def register() -> None:
     embedding.register()
     reduce.register()
     scatter.register()
+    select.register()
     sort.register()
     tables.register()

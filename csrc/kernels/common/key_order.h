@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "kernels/common/dtype.h"
+#include "kernels/common/host_device.h"
 
-namespace gpuops::sort {
+namespace gpuops {
 
 // Turns the bits of a key of any dtype into a rank: an unsigned number whose order is the wanted
 // one. Both zeros share a rank, as do all NaNs, above infinity. A key's bits lie at the bottom of a
@@ -17,30 +19,36 @@ class KeyOrder {
         nan_(is_floating(dtype) ? static_cast<Word>(infinity_of(dtype) + 1) << shift_ : 0),
         flip_((dtype == Dtype::kUInt8 ? 0 : kSign) ^ (descending ? ~Word{0} << shift_ : 0)) {}
 
-  __device__ Word rank_of(Word bits) const {
+  [[nodiscard]] GPUOPS_HOST_DEVICE Word rank_of(Word bits) const {
     Word value = bits << shift_;
     if (nan_) {
-      const Word magnitude = min(value & ~kSign, nan_);
+      const Word magnitude = std::min(value & ~kSign, nan_);
       value = value >= kSign && magnitude < nan_ ? -magnitude : magnitude;
     }
     return value ^ flip_;
   }
 
-  __device__ uint32_t sign_of(Word bits) const { return (bits << shift_) >= kSign; }
+  [[nodiscard]] GPUOPS_HOST_DEVICE uint32_t sign_of(Word bits) const {
+    return (bits << shift_) >= kSign;
+  }
 
   // A rank and a sign give back any key but a NaN, for which they give some NaN.
-  __device__ Word bits_of(Word rank, uint32_t sign) const {
+  [[nodiscard]] GPUOPS_HOST_DEVICE Word bits_of(Word rank, uint32_t sign) const {
     Word value = rank ^ flip_;
     if (nan_) value = (value >= kSign ? -value : value) + sign * kSign;
     return value >> shift_;
   }
 
   // A rank alone gives back any key but a negative zero or a NaN.
-  __device__ Word bits_of(Word rank) const { return bits_of(rank, (rank ^ flip_) >= kSign); }
+  [[nodiscard]] GPUOPS_HOST_DEVICE Word bits_of(Word rank) const {
+    return bits_of(rank, (rank ^ flip_) >= kSign);
+  }
 
-  __device__ bool is_nan(Word rank) const { return nan_ && (rank ^ flip_) == nan_; }
+  [[nodiscard]] GPUOPS_HOST_DEVICE bool is_nan(Word rank) const {
+    return nan_ && (rank ^ flip_) == nan_;
+  }
 
-  __device__ int shift() const { return shift_; }
+  [[nodiscard]] GPUOPS_HOST_DEVICE int shift() const { return shift_; }
 
  private:
   static constexpr Word kSign = Word{1} << (8 * sizeof(Word) - 1);
@@ -56,4 +64,4 @@ class KeyOrder {
   Word flip_;
 };
 
-}  // namespace gpuops::sort
+}  // namespace gpuops

@@ -13,7 +13,7 @@ def even_offsets(features: KeyedJaggedTensor) -> Tensor:
         offsets: Tensor = features.offsets()
         return offsets
     lengths = features.lengths().split(features.stride_per_key())
-    padded = torch.nn.utils.rnn.pad_sequence(lengths, batch_first=True)
+    padded = torch.nn.utils.rnn.pad_sequence(list(lengths), batch_first=True)
     return torch.nn.functional.pad(padded.flatten().cumsum(0), (1, 0))
 
 
@@ -32,7 +32,12 @@ def flattened_by_rank(pooled: Tensor, features: KeyedJaggedTensor, widths: Seque
 
 def samples_of(features: KeyedJaggedTensor) -> dict[str, Tensor]:
     """For each feature, the bag of each sample. It is empty unless bags were deduplicated."""
-    return dict(zip(*(features.inverse_indices_or_none() or ((), ())), strict=True))
+    samples: dict[str, Tensor] = {}
+    inverse = features.inverse_indices_or_none()
+    if inverse is not None:
+        for place, key in enumerate(inverse[0]):
+            samples[key] = inverse[1][place]
+    return samples
 
 
 def places_of_columns(places: Sequence[int], widths: Sequence[int], device: torch.device) -> Tensor:

@@ -1,0 +1,5 @@
+"""The selections: top-k and nearest neighbours."""
+
+from benchmarks.families.select.suites import SUITES
+
+__all__ = ["SUITES"]

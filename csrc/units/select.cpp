@@ -1,0 +1,5 @@
+#include "ops/select/autocast.cpp"
+#include "ops/select/autograd.cpp"
+#include "ops/select/checks.cpp"
+#include "ops/select/cpu.cpp"
+#include "ops/select/schema.cpp"
