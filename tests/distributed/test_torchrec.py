@@ -73,10 +73,16 @@ def test_weighted_sums_agree_with_the_stock_sharder(ranks, kinds):
     ranks.run(_like_stock, kinds, "rowwise", {"weighted": True, "means": False})
 
 
+def _adam(device):
+    # Large enough to show where it is added. With a tiny one, Adam magnifies a gradient's rounding.
+    runs = [Run(kind({"eps": 0.01}), "column_wise", device, "adam") for kind in (Ours, Stock)]
+    assert_same_training(*runs)
+
+
 def test_adam_agrees_with_the_stock_sharder(ranks):
     if ranks.device == "cpu":
         pytest.skip("FBGEMM has no Adam on the CPU")
-    ranks.run(_like_stock, "column_wise", "adam", {})
+    ranks.run(_adam)
 
 
 def _fused_params(device, fused_params):

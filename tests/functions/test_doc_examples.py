@@ -17,6 +17,7 @@ PAGES = [
     "promises",
     "reductions",
     "scatter",
+    "select",
     "sort",
     "tables",
 ]

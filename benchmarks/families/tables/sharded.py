@@ -1,6 +1,7 @@
 """TorchRec's DLRM on one rank, with our sharder and its own. TorchRec is imported by a case."""
 
 import functools
+import gc
 import importlib
 from collections.abc import Callable
 from typing import Any
@@ -36,6 +37,7 @@ def _tables_alone(model: Any, _optimizer: Any, batch: Any) -> Tensor:
 
 
 def _trial(step: Step, workload: Workload, device: torch.device) -> Trial:
+    gc.collect()  # The last case's models hold themselves, and a third of the GPU.
     example = importlib.import_module("examples.torchrec_dlrm")
     planner = importlib.import_module("torchrec.distributed.planner.types")
     if device.type == "cuda":

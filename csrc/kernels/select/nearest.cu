@@ -135,21 +135,26 @@ __global__ void __launch_bounds__(kSearchThreads, kSearchBlocksPerSm)
     }
   };
   const auto offer = [&](const Sums& sums, uint32_t first_point) {
+    Rank ranks[kOwn][kPointsPerLane];
+    uint32_t reached = 0;  // a bit for each query
 #pragma unroll
     for (int i = 0; i < kOwn; ++i) {
-      Rank ranks[kPointsPerLane];
       Rank best = kWorst<Rank>;
 #pragma unroll
-      for (int j = 0; j < kPointsPerLane; ++j)
-        best = min(best, ranks[j] = search.rank_of(sums[i][j], kMetric));
-      if (!__any_sync(kWholeWarp, best <= bars[i])) continue;
-      if (i >= own_count) {
-        bars[i] = 0;
-        continue;
+      for (int j = 0; j < kPointsPerLane; ++j) {
+        ranks[i][j] = search.rank_of(sums[i][j], kMetric);
+        best = min(best, ranks[i][j]);
       }
+      if (best <= bars[i]) reached |= 1U << i;
+    }
+    reached = __reduce_or_sync(kWholeWarp, reached) & ~(~0U << own_count);
+    if (reached == 0) return;
+#pragma unroll
+    for (int i = 0; i < kOwn; ++i) {
+      if (!(reached >> i & 1)) continue;
+      const Item lowest = search.found > 0 ? search.lowest[own_query + i] : 0;
       bars[i] = NeighbourList<Rank>(lists + i * search.k, search.k)
-                    .take(ranks, first_point, problem.points.count,
-                          search.found > 0 ? search.lowest[own_query + i] : 0);
+                    .take(ranks[i], first_point, problem.points.count, lowest);
     }
   };
 
