@@ -127,6 +127,21 @@ def test_a_distance_of_zero_has_no_gradient(device, metric):
     assert not torch.autograd.grad(grad.sum(), x)[0].any()
 
 
+@pytest.mark.parametrize("metric", ["l1", "l2"])
+def test_an_infinite_gradient_stops_at_a_distance_of_zero(device, metric):
+    x = torch.randn(5, 3, device=device, requires_grad=True)
+    torch_ops.nearest(x, x.detach(), 1, metric).distances.sqrt().sum().backward()
+    assert not x.grad.any()
+
+
+@pytest.mark.parametrize("scale", [1e20, 1e-23, 1e-30])
+def test_the_gradient_is_right_at_any_scale_and_beside_infinite_padding(device, scale):
+    x = (torch.tensor([[3.0, 4]], device=device) * scale).requires_grad_()
+    y = torch.tensor([[0, 0], [torch.inf, torch.inf]], device=device)
+    torch_ops.nearest(x, y, 2).distances[:, 0].sum().backward()
+    assert_close(x.grad.cpu(), torch.tensor([[0.6, 0.8]]))
+
+
 def test_a_half_gradient_is_summed_in_float32(device):
     x = torch.ones(3000, 1, dtype=torch.float16, device=device)
     y = x.new_zeros(1, 1, requires_grad=True)
@@ -151,6 +166,8 @@ def test_autocast_gives_float32_as_for_cdist(device):
     x = torch.randn(4, 3, device=device)
     with torch.autocast(device, torch.bfloat16):
         found = torch_ops.nearest(x.bfloat16(), x)
+        batched = torch.vmap(lambda own: torch_ops.nearest(own, x))(x.bfloat16()[None])
+        assert_same_results([result[0] for result in batched], found)
         assert found.distances.dtype == torch.cdist(x.bfloat16(), x).dtype
     assert_same_results(found, torch_ops.nearest(x.bfloat16().float(), x))
 

@@ -64,6 +64,7 @@ def test_every_layout_and_dim(device, strategy, dtype):
         *((2, length, 20) for length in (16_384, 16_385)),
         *((slices, 20_000, 3) for slices in (395, 396)),
         *((2, 70_000, k) for k in (1, 512, 513, 2048, 2049, 34_999, 35_000, 70_000)),
+        *((2, length, 2049) for length in (24_575, 24_576)),
         (400, 40_000, 2048),
         (1, 3_000_000, 1),
         (1, 3_000_000, 100_000),

@@ -3,6 +3,7 @@
 // the selection sees only the maxima and those chunks.
 
 #include "kernels/common/launch.cuh"
+#include "kernels/common/sort_items.cuh"
 #include "kernels/select/keep_best.cuh"
 #include "kernels/select/slice.cuh"
 #include "kernels/select/stages.cuh"
@@ -134,7 +135,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads)
     visit_vectors(call, slice, vectors, number_of, within, visit);
   };
   const Kept<Item> kept = keep_best(each_item, call.k, bound, plan.chunks > 0, best, room, bins);
-  const Item* sorted = sort_items(best, chunks, kept.count);
+  const Item* sorted = sort_items(best, chunks, kept.count, threadIdx.x, blockDim.x);
   const int64_t start = call.result_start(blockIdx.x);
   for (uint32_t place = threadIdx.x; place < call.k; place += blockDim.x) {
     const uint32_t position = slice.position_of(sorted[place]);

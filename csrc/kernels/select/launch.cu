@@ -12,7 +12,7 @@ void launch_topk(const TopKPlan& plan, const TopK& problem, void* workspace, cud
       return select_in_blocks(plan, problem, workspace, stream);
     case Strategy::kRadix:
       return select_by_digits(plan, problem, workspace, stream);
-    case Strategy::kSort:
+    case Strategy::kSort:  // The binding calls the sort.
       return;
   }
 }

@@ -5,6 +5,7 @@
 #include "kernels/common/dispatch.cuh"
 #include "kernels/common/key_order.h"
 #include "kernels/common/launch.cuh"
+#include "kernels/common/sort_items.cuh"
 #include "kernels/common/workspace_layout.h"
 #include "kernels/select/keep_best.cuh"
 #include "kernels/select/launch.h"
@@ -88,6 +89,25 @@ struct Stage {
   }
 };
 
+// Every `stride`-th tile of a block's scattered walk over its split, from the `first`.
+class TileWalk {
+ public:
+  __device__ TileWalk(const NearestPlan& plan, uint32_t split, uint32_t first, uint32_t stride)
+      : tiles_(plan.tiles_per_split),
+        base_(split * tiles_),
+        step_(stride * plan.tile_step % tiles_),
+        tile_(first * plan.tile_step % tiles_) {}
+
+  __device__ uint32_t first_point() const { return (base_ + tile_) * kTilePoints; }
+  __device__ void advance() { tile_ += step_ - (tile_ + step_ >= tiles_ ? tiles_ : 0); }
+
+ private:
+  uint32_t tiles_;
+  uint32_t base_;
+  uint32_t step_;
+  uint32_t tile_;
+};
+
 template <typename Sum, Metric kMetric>
 __global__ void __launch_bounds__(kSearchThreads, kSearchBlocksPerSm)
     search_kernel(const __grid_constant__ Search<Sum> search) {
@@ -161,30 +181,24 @@ __global__ void __launch_bounds__(kSearchThreads, kSearchBlocksPerSm)
   // Narrow points leave room for several tiles in one stage.
   const int depth = min(max(problem.width, int64_t{1}), int64_t{kDepth});
   const uint32_t slots = kDepth / depth;
-  const uint32_t tiles = plan.tiles_per_split;
-  const auto after = [&](uint32_t tile, uint32_t step) {
-    return tile + step - (tile + step >= tiles ? tiles : 0);
-  };
-  const auto first_point_of = [&](uint32_t tile) { return (split * tiles + tile) * kTilePoints; };
   const uint32_t own_slot = ys.own_row() / depth;
-  const uint32_t stage_step = slots * plan.tile_step % tiles;
-  uint32_t staged_tile = own_slot * plan.tile_step % tiles;
+  TileWalk staged(plan, split, own_slot, slots);
   const auto stage = [&](int64_t first_column, bool has_new_queries) {
     const int64_t column = first_column + ys.own_row() - own_slot * depth;
     __syncthreads();
     if (column < problem.width && own_slot < slots) {
       if (has_new_queries && own_slot == 0)
         xs.fill(problem.queries, problem.dtype, x_start, first_query, column);
-      ys.fill(problem.points, problem.dtype, y_start, first_point_of(staged_tile), column);
+      ys.fill(problem.points, problem.dtype, y_start, staged.first_point(), column);
     }
     __syncthreads();
     return static_cast<int>(min(problem.width - first_column, int64_t{depth}));
   };
 
-  for (uint32_t visited = 0, tile = 0; visited < tiles;
-       staged_tile = after(staged_tile, stage_step)) {
+  TileWalk walk(plan, split, 0, 1);
+  for (uint32_t visited = 0; visited < plan.tiles_per_split; staged.advance()) {
     const int rows = stage(0, visited == 0 || problem.width > kDepth);
-    for (uint32_t slot = 0; slot < slots && visited < tiles; ++slot, ++visited) {
+    for (uint32_t slot = 0; slot < slots && visited < plan.tiles_per_split; ++slot, ++visited) {
       Sums sums = {};
       if (own_count > 0) add_up(sums, slot * depth, rows);
       for (int64_t column = kDepth; column < problem.width; column += kDepth) {
@@ -197,8 +211,8 @@ __global__ void __launch_bounds__(kSearchThreads, kSearchBlocksPerSm)
           for (int j = 0; j < kPointsPerLane; ++j) sums[i][j] += run[i][j];
         }
       }
-      if (own_count > 0) offer(sums, first_point_of(tile));
-      tile = after(tile, plan.tile_step);
+      if (own_count > 0) offer(sums, walk.first_point());
+      walk.advance();
     }
   }
 
@@ -231,7 +245,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads)
   };
   const Kept<Item> kept = keep_best(each_item, search.k, NeighbourList<Rank>::vacant() - 1,
                                     count <= room, best, room, bins);
-  const Item* sorted = sort_items(best, best + room, kept.count);
+  const Item* sorted = sort_items(best, best + room, kept.count, threadIdx.x, blockDim.x);
   for (uint32_t place = threadIdx.x; place < search.k; place += blockDim.x) {
     search.write(blockIdx.x, place, sorted[place]);
   }

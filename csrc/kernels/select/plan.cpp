@@ -89,9 +89,9 @@ TopKPlan plan_radix(const TopK& problem, const DeviceLimits& limits) {
   const int64_t tiles = ceil_div(vectors, tile);
   const int64_t passes = ceil_div(int64_t{8} * size_of(problem.dtype), kDigitBits);
   WorkspaceLayout workspace;
-  workspace.reserve(problem.slices * passes * (4 << kDigitBits));
-  const int64_t cuts_offset = workspace.reserve(problem.slices * passes * 16);
-  const int64_t counts_offset = workspace.reserve(problem.slices * tiles * 8);
+  workspace.reserve(problem.slices * passes * kHistogramBytes);
+  const int64_t cuts_offset = workspace.reserve(problem.slices * passes * kCutBytes);
+  const int64_t counts_offset = workspace.reserve(problem.slices * tiles * kCountsBytes);
   return {.strategy = Strategy::kRadix,
           .blocks = problem.slices * tiles,
           .workspace_bytes = workspace.bytes(),
@@ -116,7 +116,8 @@ TopKPlan plan_topk(const TopK& problem, const DeviceLimits& limits) {
   const bool fits_block = problem.k <= int64_t{max_block_k(size_of(problem.dtype))};
   if (problem.length <= int64_t{problem.k} * sorts_from_one_in(fits_block))
     return {Strategy::kSort};
-  return fits_block ? plan_block(problem, limits) : plan_radix(problem, limits);
+  if (fits_block) return plan_block(problem, limits);
+  return problem.length < kMinRadixLength ? TopKPlan{Strategy::kSort} : plan_radix(problem, limits);
 }
 
 PlanSummary summarize(const TopKPlan& plan) {

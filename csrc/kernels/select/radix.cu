@@ -23,6 +23,7 @@ struct Cut {
 // How many ranks are below the k-th, in the low half, and how many equal it, in the high half.
 using Counts = uint64_t;
 constexpr Counts kOneEqual = Counts{1} << 32;
+static_assert(sizeof(Cut) == kCutBytes && sizeof(Counts) == kCountsBytes);
 
 template <typename Bits>
 struct Digits : Call<Bits> {

@@ -44,6 +44,12 @@ inline constexpr int kMaximaThreads = 256;
 inline constexpr int kDigitBits = 11;
 inline constexpr int kRadixThreads = (1 << kDigitBits) / kBinsPerThread;
 inline constexpr int kRadixBlocksPerSm = 4;
+// What its workspace holds for each pass of a slice, and for each tile.
+inline constexpr int kHistogramBytes = 4 << kDigitBits;
+inline constexpr int kCutBytes = 16;
+inline constexpr int kCountsBytes = 8;
+// A shorter slice would weigh little more than its histograms, and one pass sorts it.
+inline constexpr int kMinRadixLength = 24 << 10;
 
 // ---- Sorting all
 

@@ -6,7 +6,9 @@
 #include <ATen/OpMathType.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/linalg_vector_norm.h>
+#include <ATen/ops/ones.h>
 #include <ATen/ops/value_selecting_reduction_backward.h>
+#include <ATen/ops/where.h>
 
 #include "ops/select/checks.h"
 
@@ -56,13 +58,22 @@ class Pairs {
     return ops::embedding(like_y.flatten(0, -2), rows_).to(summed_);
   }
 
-  // A distance's derivative by the query. But for a dot, that by the neighbour is its negative.
-  [[nodiscard]] at::Tensor slopes() const {
-    if (metric_ == Metric::kDot) return of_neighbours(y_);
+  // A distance's derivative by the query, times `factors`. But for a dot, that by the neighbour is
+  // its negative. A distance of 0 has none, whatever the factor, and nor has an infinite l2.
+  [[nodiscard]] at::Tensor slopes(const at::Tensor& factors) const {
+    if (metric_ == Metric::kDot) return factors * of_neighbours(y_);
     const at::Tensor differences = of_queries(x_) - of_neighbours(y_);
-    if (metric_ == Metric::kL1) return differences.sign();
-    const at::Tensor lengths = at::linalg_vector_norm(differences, 2, -1, /*keepdim=*/true);
-    return differences / lengths.masked_fill(lengths == 0, INFINITY);
+    if (TORCH_GUARD_OR_FALSE(differences.sym_size(-1).sym_eq(0))) return factors * differences;
+    const at::Tensor largest = at::linalg_vector_norm(differences.detach(), INFINITY, -1, true);
+    if (metric_ == Metric::kL1) {
+      const at::Tensor signs = at::where(differences.isnan(), differences, differences.sign());
+      return factors.masked_fill(largest == 0, 0) * signs;
+    }
+    // Scaled, so that no square leaves the dtype's range.
+    const at::Tensor is_flat = (largest == 0).logical_or(largest.isinf());
+    const at::Tensor scaled = differences.masked_fill(is_flat, 1) / largest.masked_fill(is_flat, 1);
+    const at::Tensor lengths = at::linalg_vector_norm(scaled, 2, -1, /*keepdim=*/true);
+    return factors.masked_fill(is_flat, 0) / lengths * scaled;
   }
 
   [[nodiscard]] at::Tensor sum_by_query(const at::Tensor& of_pairs) const {
@@ -91,7 +102,7 @@ variable_list nearest_formula(const Upstream& upstream, const at::Tensor& x, con
   const Pairs pairs(x, y, indices, metric);
   const at::Tensor grad = upstream.grads[0].unsqueeze(-1);
   const bool is_dot = metric == Metric::kDot;
-  const at::Tensor pulls = upstream.needs[0] || !is_dot ? grad * pairs.slopes() : at::Tensor();
+  const at::Tensor pulls = upstream.needs[0] || !is_dot ? pairs.slopes(grad) : at::Tensor();
   variable_list grads(2);
   if (upstream.needs[0]) grads[0] = pairs.sum_by_query(pulls).to(x.scalar_type());
   if (upstream.needs[1]) {
@@ -105,7 +116,7 @@ variable_list nearest_formula(const Upstream& upstream, const at::Tensor& x, con
 at::Tensor nearest_tangent(const at::Tensor& x, const at::Tensor& y, const at::Tensor& indices,
                            Metric metric) {
   const Pairs pairs(without_tangent(x), without_tangent(y), indices, metric);
-  const at::Tensor slopes = pairs.slopes();
+  const at::Tensor slopes = pairs.slopes(at::ones({}, x.options()));
   at::Tensor terms;
   if (has_tangent(x)) terms = slopes * pairs.of_queries(tangent_of(x));
   if (has_tangent(y)) {

@@ -36,19 +36,23 @@ class NamedCall:
     def run(self, /, **changes: Any) -> Any:
         return self.operator(**self.arguments | changes)
 
-    def check_one_sample(self) -> None:
+    def check_one_sample(self, dtype: torch.dtype | None = None) -> None:
         tensors = {name: x for name, x in self.arguments.items() if isinstance(x, Tensor)}
-        self.run(**{name: meta_sample(x, self.dims[name]) for name, x in tensors.items()})
+        self.run(**{name: meta_sample(x, self.dims[name]).to(dtype) for name, x in tensors.items()})
 
 
-def register_rule(name: str, rule: Callable[[NamedCall], tuple[Any, Any]]) -> None:
+def register_rule(
+    name: str, rule: Callable[[NamedCall], tuple[Any, Any]], checked_as: torch.dtype | None = None
+) -> None:
+    """`checked_as` is for dtypes that autocast reconciles, which it does not for meta tensors."""
+
     def kernel(*args: Any, **kwargs: Any) -> Any:
         operator = getattr(torch.ops.gpuops, name).default
         defaults = {each.name: each.default_value for each in operator._schema.arguments}
 
         def apply_rule(batch: Batch, in_dims: Any, arguments: dict[str, Any]) -> tuple[Any, Any]:
             call = NamedCall(operator, batch, arguments, in_dims[0])
-            call.check_one_sample()
+            call.check_one_sample(checked_as)
             return rule(call)
 
         interpreter: Any = retrieve_current_functorch_interpreter()

@@ -1,5 +1,6 @@
 """torch.vmap rules for the selections. The batch is one more dim of slices or of clouds."""
 
+import torch
 from torch import Tensor
 
 from torch_ops._interop.vmap.named_call import NamedCall, register_rule
@@ -29,4 +30,4 @@ def _nearest(call: NamedCall) -> Results:
 
 def register() -> None:
     register_rule("topk", _topk)
-    register_rule("nearest", _nearest)
+    register_rule("nearest", _nearest, checked_as=torch.float32)
