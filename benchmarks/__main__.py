@@ -104,7 +104,7 @@ def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Re
 
 
 def _draw_charts(results: Results, folder: Path, suffix: str) -> None:
-    """One file for each family, and others for its sweeps and its phases."""
+    """One file for each family, others for its sweeps and its phases, and one of whole steps."""
     charts: dict[str, list[SuiteResult]] = {}
     for suite in results.suites:
         is_survey = suite.family == "survey"
@@ -113,6 +113,8 @@ def _draw_charts(results: Results, folder: Path, suffix: str) -> None:
             charts.setdefault(stem, []).append(suite)
         if suite.breakdowns:
             charts.setdefault(f"{suite.family}-phases", []).append(suite)
+        if suite.is_headline and any(ratio(case, suite.peers) for case in suite.cases):
+            charts.setdefault("steps", []).append(suite)
     if not charts:
         return
     if importlib.util.find_spec("matplotlib") is None:
@@ -121,10 +123,15 @@ def _draw_charts(results: Results, folder: Path, suffix: str) -> None:
     from benchmarks import chart  # Here, as matplotlib is optional.
 
     folder.mkdir(parents=True, exist_ok=True)
-    painters = {"": chart.draw_speedups, "sweeps": chart.draw_sweeps, "phases": chart.draw_phases}
+    painters = {
+        "sweeps": chart.draw_sweeps,
+        "phases": chart.draw_phases,
+        "survey": chart.draw_survey,
+        "steps": chart.draw_steps,
+    }
     for stem, suites in charts.items():
         path = folder / f"{stem}.{suffix}"
-        draw = chart.draw_survey if stem == "survey" else painters[stem.partition("-")[2]]
+        draw = painters.get(stem.rpartition("-")[2], chart.draw_speedups)
         draw(results, suites).savefig(path, dpi=130)
         print(f"Wrote {path}", file=sys.stderr)
 

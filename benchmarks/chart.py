@@ -111,6 +111,26 @@ def draw_survey(results: Results, suites: Sequence[SuiteResult]) -> Figure:
     return figure
 
 
+def draw_steps(results: Results, suites: Sequence[SuiteResult]) -> Figure:
+    """The speed of whole steps relative to the fastest peer of each, a panel for each suite."""
+    heights = [len(suite.cases) for suite in suites]
+    figure = Figure(figsize=(8, 0.3 * sum(heights) + 0.5 * len(suites) + 0.6), layout="constrained")
+    panels = figure.subplots(len(suites), sharex=True, squeeze=False, height_ratios=heights)
+    for [axes], suite in zip(panels, suites, strict=True):
+        speedups = {case.name: ratio(case, suite.peers) or math.nan for case in suite.cases}
+        colours = [OUR_COLOUR if value >= 1 else PEER_STYLES[0][0] for value in speedups.values()]
+        bars = axes.barh(list(speedups), list(speedups.values()), height=0.7, color=colours)
+        axes.bar_label(bars, fmt="%.2fx", padding=4, fontsize=9)
+        axes.axvline(1, color="0.35", linewidth=1)
+        axes.invert_yaxis()
+        axes.margins(x=0.1)
+        axes.set_title(f"{suite.title}; against {', '.join(suite.peers)}", fontsize=10, loc="left")
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
+        _lighten(axes)
+    figure.suptitle(f"Speed relative to the best alternative ({results.setting})", fontsize=10)
+    return figure
+
+
 def _draw_stacks(axes: Axes, case: CaseResult) -> None:
     names, calls = list(case.phases_us), list(case.phases_us.values())
     ends = [0.0] * len(calls)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.suite import Metric, Scope, Target
+from benchmarks.suite import OURS, Metric, Scope, Target
 
 
 @dataclass
@@ -35,6 +35,7 @@ class SuiteResult:
     declared_cases: int
     cases: list[CaseResult] = field(default_factory=list)
     swept: str | None = None
+    is_headline: bool = False
 
     @property
     def family(self) -> str:
@@ -45,6 +46,10 @@ class SuiteResult:
         """Everything with a figure or an error, in the order of measuring."""
         names = (name for case in self.cases for name in (*case.figures, *case.errors))
         return list(dict.fromkeys(names))
+
+    @property
+    def peers(self) -> list[str]:
+        return [name for name in self.contenders if name != OURS]
 
     @property
     def breakdowns(self) -> dict[str, dict[str, float]]:

@@ -71,6 +71,7 @@ def run(
             suite.charted,
             len(suite.cases),
             swept=suite.swept,
+            is_headline=suite.is_headline,
         )
         results.suites.append(result)
         for name in names:

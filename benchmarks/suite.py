@@ -88,6 +88,8 @@ class Suite:
     targets: tuple[Target, ...]
     device_type: str = "cuda"
     charted: bool = False
+    # Its cases are whole training steps, and its peers the best that a user could run instead.
+    is_headline: bool = False
     # The quantity that the cases vary, if each is named by its value. Such a suite charts as lines.
     swept: str | None = None
     # For the cases that have a `torch.compile` peer.

@@ -113,13 +113,15 @@ def test_saved_results_give_markdown_and_each_familys_charts(tmp_path, capsys):
     suite = suite_result(ours=[1, 2], eager=[2, 16], other=[3, 1])
     numbered = [replace(case, name=str(4**number)) for number, case in enumerate(suite.cases)]
     sweep = replace(suite, name="toy-lengths", cases=numbered, swept="length")
-    suites = [suite, sweep, replace(suite, name="other-forward")]
+    suites = [suite, sweep, replace(suite, name="other-forward", is_headline=True)]
+    suites.append(replace(suite, name="survey-large"))
     saved, charts = tmp_path / "run.json", tmp_path / "charts"
     results_file.save(Results("a card", "2.11.0", 1, "2000-01-01", 1.0, suites), saved)
     assert main(["--load", str(saved), "--markdown", "--charts", str(charts)]) == 0
     assert "| case1 | 0.5 | 2.0 | 16.0 | 1.0 | 8.00x | 0.50x | 25% |" in capsys.readouterr().out
     starts = {path.name: path.read_bytes()[:4] for path in charts.iterdir()}
-    assert starts == dict.fromkeys(["toy.png", "toy-sweeps.png", "other.png"], b"\x89PNG")
+    stems = ["toy", "toy-sweeps", "other", "steps", "survey"]
+    assert starts == {f"{stem}.png": b"\x89PNG" for stem in stems}
 
 
 def test_the_command_runs_on_the_cpu(tmp_path, capsys):

@@ -49,7 +49,7 @@ def plans(function: Callable[..., object], /, *args: object, **kwargs: object) -
     >>> ids = torch.zeros(100, dtype=torch.int64)
     >>> [plan] = torch_ops.plans(torch_ops.embedding_backward, torch.ones(100, 64), ids, 50_000)
     >>> plan.name, plan.strategy
-    ('segments', 'rank_sort')
+    ('segments', 'shared_rows')
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "meta")
     torch.ops.gpuops._start_plans(*_limits_of(device))

@@ -7,5 +7,6 @@
 #include "kernels/segments/groups.cu"
 #include "kernels/segments/launch.cu"
 #include "kernels/segments/private_tables.cu"
+#include "kernels/segments/shared_rows.cu"
 #include "kernels/segments/sum_rows.cu"
 #include "kernels/segments/zero_rows.cu"

@@ -210,6 +210,7 @@ CALLS = {
     [
         (LOOKUP, "rank_sort", "ids[-1] = 2**32 + 1"),
         (BACKWARD, "private_tables", "ids[-1] = 2**32 + 1"),
+        (BACKWARD, "shared_rows", "ids[-1] = -1"),
         (BACKWARD, "rank_sort", "ids[-1] = len(table)"),
         (ACCUMULATE, "bucket_sort", "ids[-1] = -1"),
         (ACCUMULATE, "cub_sort", "ids[-1] = 2**32 + 1"),

@@ -36,7 +36,7 @@ def test_twenty_contended_runs_agree(device, op):
 
 
 @every_sum
-@pytest.mark.parametrize("path", ["private_tables", "rank_sort", "bucket_sort"])
+@pytest.mark.parametrize("path", ["private_tables", "shared_rows", "rank_sort", "bucket_sort"])
 def test_same_bits_for_any_thread_count(op, path):
     arguments = PATHS[path].arguments(op, "cpu")
     expected = run(op, cloned(arguments))

@@ -15,17 +15,20 @@ THRESHOLDS = {
     "cpu digit": ((2**11, 5000, 2), ROWS),
     "lanes of a team, scalar": ((1000, 20_000, 32), WIDTH),
     "lanes of a lookup, scalar": ((1000, 500, 256), WIDTH),
+    "shared rows": ((1000, 1024, 8), IDS),
+    "columns of shared rows": ((30, 100, 2048), WIDTH),
     "rank sort": ((1000, 8192, 8), IDS),
     "one radix pass": ((2**10, 9000, 4), ROWS),
     "bucket sort": ((2**20, 9000, 1), ROWS),
     "private rows": ((64, 10_000, 8), ROWS),
-    "private ids a row": ((10, 640, 8), IDS),
+    "private ids a row": ((20, 1280, 8), IDS),
     "private cells": ((50, 10_000, 315), WIDTH),
 }
 
 # These depend on the number of SMs, or take too much memory for a CPU test.
 CUDA_THRESHOLDS = {
     "small lookup": lambda sms: ((1000, sms * 8 * 2, 1024), IDS),
+    "blocks of shared rows": lambda sms: ((1000, sms * 6, 4096), IDS),
     "small batch": lambda sms: ((1000, sms * 3 // 2 * 64, 128), IDS),
     "one item a thread": lambda sms: ((1000, sms * 1024, 2), IDS),
     "one tile a block": lambda sms: ((1000, sms * 8192, 2), IDS),

@@ -114,10 +114,10 @@ TEST(BroadcastPlan, ForwardThresholds) {
   EXPECT_EQ(forward_of(pairwise(20, 18, 33)), "wide split");
   EXPECT_EQ(forward_of(product(263, 16, 200, 16)), "wide split staged");
   EXPECT_EQ(forward_of(product(264, 16, 200, 16)), "wide staged");
-  EXPECT_EQ(forward_of(rows(3, 2048)), "rows");
-  EXPECT_EQ(forward_of(rows(3, 2049)), "rows split");
-  EXPECT_EQ(forward_of(columns(32, 24)), "columns");
-  EXPECT_EQ(forward_of(columns(33, 24)), "columns split");
+  EXPECT_EQ(forward_of(rows(3, 1024)), "rows");
+  EXPECT_EQ(forward_of(rows(3, 1025)), "rows split");
+  EXPECT_EQ(forward_of(columns(16, 24)), "columns");
+  EXPECT_EQ(forward_of(columns(17, 24)), "columns split");
 }
 
 TEST(BroadcastPlan, ShallowSums) {

@@ -54,10 +54,12 @@ TEST(ReducePlan, OnlyExactReducersReorderTrailingDims) {
   EXPECT_EQ(plan_of(transposed, Op::kSum, Dtype::kInt32).shape.reduced.rank, 1);
   EXPECT_EQ(plan_of(transposed, Op::kSum).shape.reduced.dims[0].stride, 8191);
   EXPECT_EQ(plan_of(transposed, Op::kArgMax).shape.reduced.dims[0].stride, 8191);
+  EXPECT_EQ(plan_of(transposed).strategy, Strategy::kGathered);
   EXPECT_EQ(plan_of(reversed(contiguous({4096, 8191}, 0b11))).strategy, Strategy::kFoldedColumns);
 }
 
-TEST(ReducePlan, WholeTensorsTakeOneStageOrTwo) {
+TEST(ReducePlan, WholeTensorsTakeFewStages) {
+  EXPECT_EQ(plan_of(reversed(contiguous({16'383, 8191}, 0b11))).stages, 3);
   EXPECT_EQ(plan_of(contiguous({2048}, 1)).stages, 1);
   EXPECT_EQ(plan_of(reversed(contiguous({64, 64}, 0b11))).stages, 1);
   EXPECT_EQ(plan_of(contiguous({int64_t{1} << 34}, 1)).stages, 2);
@@ -85,6 +87,17 @@ void expect_subtrees_cover(const Plan& plan) {
     EXPECT_GE(plan.splits * columns.teams * columns.chunk, plan.shape.length);
     EXPECT_GE(columns.column_tiles * columns.lanes * columns.vector * columns.spread,
               plan.shape.outputs);
+  }
+  if (plan.strategy == Strategy::kGathered) {
+    EXPECT_TRUE(is_power_of_two(plan.gather.line_length));
+    EXPECT_EQ(plan.splits, ceil_div(plan.shape.length, plan.gather.line_length));
+    EXPECT_GE(plan.grid.blocks * plan.gather.lines, plan.shape.outputs * plan.splits);
+  }
+  if (plan.stages == 3) {
+    const MergePlan& groups = plan.group_merge;
+    EXPECT_EQ(groups.steps * merge_batch(state_bytes(plan)) * groups.threads_per_output,
+              kMergeGroup);
+    EXPECT_EQ(plan.merge.partials, ceil_div(groups.partials, kMergeGroup));
   }
   if (plan.stages == 2) {
     const MergePlan& merge = plan.merge;

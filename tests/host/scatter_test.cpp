@@ -40,7 +40,7 @@ void expect_sound(const Propagation& job, const DeviceLimits& limits) {
   const PiecesPlan plan = plan_propagation(job, limits);
   expect_teams_cover(plan.teams, job.width, kBlockThreads);
   EXPECT_GE(plan.entry_tiles * plan.tile(), job.edges.count);
-  EXPECT_GE(plan.row_tiles * plan.tile(), job.edges.targets.num_rows);
+  EXPECT_GE(plan.row_tiles * plan.row_tile, job.edges.targets.num_rows);
   EXPECT_LE((plan.tile() + 2 * kPiece) * kPieceSlotBytes, kMaxDynamicSharedBytes);
   EXPECT_LE(plan.workspace_bytes, (job.edges.count / 16 + 2) * job.width * sizeof(float));
 

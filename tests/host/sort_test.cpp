@@ -30,7 +30,7 @@ struct Call {
 };
 
 Plan plan_of(const Call& call, const DeviceLimits& limits = kH100) {
-  Problem problem{.dtype = call.dtype};
+  Problem problem{.dtype = call.dtype, .is_in_place = call.keys_alone};
   problem.operands[kSourceKeys] = {memory, size_of(call.dtype)};
   problem.operands[kKeys] = {memory + (call.keys_alone ? 0 : kKeys), size_of(call.dtype)};
   if (call.by_key) {
@@ -64,8 +64,10 @@ TEST(SortPlan, Thresholds) {
     for (int merges = 1; merges < 5; ++merges) {
       for (const int over : {0, 1}) {
         const int64_t length = (first_run << merges) + over;
-        EXPECT_EQ(plan_of({.dtype = dtype, .length = length, .columns = true}).merges,
-                  merges + over);
+        EXPECT_EQ(
+            plan_of({.dtype = dtype, .length = length, .columns = true, .keys_alone = bytes <= 2})
+                .merges,
+            merges + over);
         // Rows start from clusters of two and not eight.
         EXPECT_EQ(plan_of({.dtype = dtype, .length = length, .keys_alone = true}).merges,
                   merges + over + (bytes <= 2 ? 0 : 2));
@@ -73,16 +75,17 @@ TEST(SortPlan, Thresholds) {
     }
     for (const int run : kRunLengths) {
       if (run <= longest_run(bytes)) {
-        EXPECT_EQ(plan_of({dtype, run}).block.run, run);
+        EXPECT_EQ(plan_of({dtype, run, 1 << 20}).block.run, run);
       }
     }
-    const int64_t lone = bytes <= 2 ? 32'769 : bytes << 17;
-    const int64_t huge = int64_t{3} * std::max(bytes, 2) << 17;
+    const int64_t lone = bytes <= 2 ? 32'768 / bytes + 1 : bytes << 17;
+    const int64_t huge = bytes <= 2 ? 8 * first_run + 1 : int64_t{3} * bytes << 17;
     EXPECT_NE(plan_of({dtype, lone - 1, 1}).strategy, Strategy::kRadix);
     EXPECT_EQ(plan_of({dtype, lone, 1}).strategy, Strategy::kRadix);
     EXPECT_EQ(plan_of({dtype, huge - 1}).strategy, Strategy::kMerges);
     EXPECT_EQ(plan_of({dtype, huge}).strategy, Strategy::kRadix);
-    EXPECT_GT(plan_of({.dtype = dtype, .length = huge, .columns = true}).merges, 0);
+    EXPECT_EQ(plan_of({.dtype = dtype, .length = huge, .columns = true}).group,
+              (bytes <= 2 ? 3 : 1));
     EXPECT_GT(plan_of({.dtype = dtype, .length = huge, .keys_alone = true}).merges, 0);
   }
 }
@@ -141,9 +144,12 @@ void expect_sound_blocks(const Plan& plan, const DeviceLimits& limits) {
 }
 
 void expect_sound_workspace(const Plan& plan) {
-  const int64_t keys = plan.length * (plan.strategy == Strategy::kRadix ? 1 : plan.slices);
-  const int64_t key_bytes = keys * size_of(plan.dtype);
-  int64_t end = plan.spare_keys_offset + key_bytes;
+  const int64_t keys = plan.length * (plan.strategy == Strategy::kRadix ? plan.group : plan.slices);
+  int64_t end = plan.spare_keys_offset + keys * (plan.group > 1 ? 4 : size_of(plan.dtype));
+  if (plan.group > 1) {
+    EXPECT_GE(plan.group_keys_offset, end);
+    end = plan.group_keys_offset + 4 * keys;
+  }
   const int arrays = !plan.has_positions ? 0 : (plan.merges == 1 ? 1 : 2);
   for (int array = 0; array < arrays; ++array) {
     EXPECT_GE(plan.positions_offsets[array], end);
@@ -155,8 +161,8 @@ void expect_sound_workspace(const Plan& plan) {
   } else {
     EXPECT_GE(plan.workspace_bytes, plan.scratch_offset + plan.scratch_bytes);
   }
-  const int64_t value_bytes = keys * plan.views[kValues].element_bytes;
-  EXPECT_LE(plan.workspace_bytes, key_bytes + value_bytes + arrays * 4 * keys + 16'000'000);
+  const int64_t item_bytes = size_of(plan.dtype) + plan.views[kValues].element_bytes + arrays * 4;
+  EXPECT_LE(plan.workspace_bytes, plan.length * plan.slices * item_bytes + 16'000'000);
 }
 
 void expect_sound(const Call& call) {

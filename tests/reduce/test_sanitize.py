@@ -2,7 +2,8 @@
 
 import pytest
 import torch
-from support.reduce_cases import STRATEGIES, assert_each, check_each, varied
+from support.layouts import transposed
+from support.reduce_cases import STRATEGIES, Case, assert_each, check_each, varied
 from support.reduce_reference import check_accumulate
 
 pytestmark = [pytest.mark.cuda, pytest.mark.sanitize]
@@ -36,3 +37,9 @@ def test_accumulating(strategy):
         check_accumulate(x.sum(case.dims, keepdim=True), x)
 
     assert_each(STRATEGIES[strategy], test)
+
+
+def test_three_stages():
+    case = Case((4099, 4097), (0, 1), transposed)
+    assert case.plan().stages == 3
+    check_each(case.varied(op=["sum", "argmax"]), "cuda")

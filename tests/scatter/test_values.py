@@ -196,3 +196,10 @@ def test_autocast_widens_what_pytorch_widens(device):
     with torch.autocast(device, torch.bfloat16):
         assert scatter_softmax(src, index, 2).dtype == src.softmax(0).dtype
         assert scatter(src, index, 2).dtype == src.index_add(0, index, src).dtype
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_a_large_result_of_mostly_empty_slots(device, dim):
+    src = torch.randn(70, 301, device=device).transpose(0, dim)
+    with poisoned_memory(device, 8 << 20):
+        check_scatter(src, skewed(4000, 70, device), 4000, "amax", dim)

@@ -6,6 +6,7 @@ from support.sort import (
     KEY_OF_EACH_SIZE,
     LONGEST_FIRST_RUN,
     LONGEST_IN_BLOCK,
+    MIN_GROUPED_ROW_LENGTH,
     MIN_LONE_RADIX_LENGTH,
     MIN_RADIX_LENGTH,
     OPERATORS,
@@ -75,6 +76,13 @@ def test_radix_sort(dtype):
     cases = [Case((n,)) for n in [*around(MIN_LONE_RADIX_LENGTH[dtype.itemsize]), 3_000_017]]
     cases += [Case((3, n)) for n in several] + [Case((several[-1], 2), 0)]
     check_on_gpu(cases, dtype)
+
+
+def test_groups_of_slices_in_the_radix_sort(dtype):
+    cases = [Case((5, n)) for n in around(MIN_GROUPED_ROW_LENGTH)]
+    cases += [Case((n, count), 0) for n in around(32769) for count in (2, 31, 33)]
+    cases += [Case((33_001, 601), 0), Case((3, 40_001, 5), 1, layout=trimmed)]
+    check_on_gpu(cases, dtype, ["sort", "sort_by_key"])
 
 
 @pytest.mark.sanitize

@@ -65,7 +65,8 @@ SMALL = Problem(rows=11, count=30, width=6)
 # radix pass takes a billion rows, so it is left to `test_large`.
 _LIGHT_PATHS = {
     "private_tables": Problem(rows=8, count=100_003, width=8),
-    "rank_sort": Problem(rows=1000, count=769, width=72),
+    "shared_rows": Problem(rows=1000, count=769, width=72),
+    "rank_sort": Problem(rows=1000, count=1283, width=72),
     "radix_1_pass": Problem(rows=100, count=20_011, width=24),
     "bucket_sort": Problem(rows=10_000, count=30_011, width=16),
     "radix_3_passes": Problem(rows=1_100_000, count=50_021, width=3),

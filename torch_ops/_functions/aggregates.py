@@ -12,7 +12,7 @@ from torch_ops._functions.numbers import number_as_tensor
 def multi_dot(
     xs: Sequence[Tensor], ys: Sequence[Tensor], *, dtype: torch.dtype | None = None
 ) -> Tensor:
-    """A 1-d tensor whose element `i` is `(xs[i] * ys[i]).sum()`.
+    """A 1-d tensor whose element `i` is `(xs[i] * ys[i]).sum()`, in float32 for half types.
 
     >>> grads = [torch.tensor([3.0, 4.0]), torch.ones(2, 2)]
     >>> torch_ops.multi_dot(grads, grads).sqrt()

@@ -15,7 +15,7 @@ Dims = int | Sequence[int] | None
 def sum(
     self: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
 ) -> Tensor:
-    """The sum over `dim`. On CUDA, the bits of a row's sum do not depend on the other rows.
+    """The sum over `dim`. On CUDA, a sum over trailing dims has the same bits in any batch.
 
     >>> torch_ops.sum(torch.tensor([[1.0, 2.0], [3.0, 4.0]]), -1)
     tensor([3., 7.])

@@ -21,6 +21,8 @@ def word2vec_step_(
 ) -> Tensor:
     """Train both tables on a batch of examples, and return the summed logistic loss.
 
+    On CUDA the updates race, so the bits can differ between runs.
+
     Here one example teaches word 0 to predict word 1:
 
     >>> w_in, w_out = torch.ones(2, 2), torch.zeros(2, 2)

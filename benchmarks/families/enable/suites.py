@@ -23,6 +23,7 @@ def _graph_suite(name: str, title: str, peer: str, ratio: float) -> Suite:
             Target(Scope.GEOMETRIC_MEAN, (peer,), ratio),
             Target(Scope.EVERY_CASE, (peer,), NO_LOSS),
         ),
+        is_headline=peer == COMPILE,
     )
 
 

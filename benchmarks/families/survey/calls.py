@@ -17,7 +17,7 @@ from benchmarks.families.survey.operands import Ids, Offsets, Operand, Values
 
 @dataclass(frozen=True)
 class Call:
-    """Both functions take the operands, and return a tensor, or tensors of which the first is checked."""
+    """Both functions take the operands, and return tensors of which the first is checked."""
 
     name: str
     operands: Sequence[Operand]

@@ -29,7 +29,7 @@ class Values:
         layout = (
             "".join(map(str, self.order or ())),
             self.gap or "",
-            self.step - 1 and self.step or "",
+            (self.step - 1 and self.step) or "",
         )
         marks = "".join(
             f"{mark}{value}" for mark, value in zip("^+:", layout, strict=True) if value

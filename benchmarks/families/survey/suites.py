@@ -60,9 +60,8 @@ def _check_close(exact: Tensor, ours: Tensor, operands: list[Tensor]) -> None:
         eps = max(1e-5, *(torch.finfo(x.dtype).eps for x in operands if x.is_floating_point()))
         is_right |= (ours - exact).abs() <= eps * (exact.abs() + 10)
     if (position := first_true(~is_right)) is not None:
-        raise WrongResultError(
-            f"element {list(position)} is {ours[position].item()}, expected {exact[position].item()}"
-        )
+        found, expected = ours[position].item(), exact[position].item()
+        raise WrongResultError(f"element {list(position)} is {found}, expected {expected}")
 
 
 def suites_for(seed: int) -> tuple[Suite, ...]:

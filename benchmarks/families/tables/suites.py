@@ -44,6 +44,7 @@ SUITES: tuple[Suite, ...] = (
             Target(Scope.EVERY_CASE, PEER, only_at="adagrad"),
         ),
         charted=True,
+        is_headline=True,
     ),
 )
 
@@ -55,6 +56,7 @@ if importlib.util.find_spec("torchrec"):
             metric=Metric.WALL_TIME,
             cases=cases_of(set_up, sharded.CASES),
             targets=(Target(Scope.EVERY_CASE, PEER),),
+            is_headline=name == "step",
         )
         for name, title, set_up in (
             ("step", "a whole step", sharded.whole_step),

@@ -22,6 +22,16 @@ class StageLoader {
         next_(static_cast<const T*>(factor.data) + (first_line + line_) * factor.width_stride +
               (first_step + step_) * factor.depth_stride) {}
 
+  // One stage is too little to cover the memory's latency. A thread asks for the sector at one of
+  // its places in a later stage, which between all of them covers a dense factor.
+  __device__ void prefetch(int steps, int stages_ahead) const {
+    const int i = threadIdx.x % kLoads;
+    if (line_ + line_of(i) >= lines_ || step_ + step_of(i) + stages_ahead * kTileDepth >= steps)
+      return;
+    asm volatile(
+        "prefetch.global.L2 [%0];" ::"l"(next_ + stages_ahead * stage_stride_ + i * spacing_));
+  }
+
   // What lies outside the factor reads as zero.
   __device__ void fetch(int steps) {
 #pragma unroll
@@ -69,17 +79,22 @@ struct Multiply {
     __shared__ Stage<T> lhs_stage;
     __shared__ Stage<T> rhs_stage;
     const Product& product = item.product;
-    const int64_t column_tiles = ceil_div(product.columns, kTileWidth);
-    const int64_t tiles = column_tiles * ceil_div(product.rows, kTileWidth);
-    const int64_t split = block / tiles;
-    const int64_t first_row = block % tiles / column_tiles * kTileWidth;
-    const int64_t first_column = block % tiles % column_tiles * kTileWidth;
+    const uint32_t column_tiles = ceil_div(product.columns, kTileWidth);
+    const uint32_t tiles = column_tiles * ceil_div(product.rows, kTileWidth);
+    const int64_t split = static_cast<uint32_t>(block) / tiles;
+    const uint32_t tile = block - split * tiles;
+    const int64_t first_row = int64_t{tile / column_tiles} * kTileWidth;
+    const int64_t first_column = int64_t{tile % column_tiles} * kTileWidth;
     const int64_t first_step = split * kMaxRunDepth;
 
     StageLoader<T> lhs(product.lhs, first_row, product.rows, first_step);
     StageLoader<T> rhs(product.rhs, first_column, product.columns, first_step);
     Multiplier<T> multiplier;
     int left = min(product.depth - first_step, int64_t{kMaxRunDepth});
+    for (int ahead = 1; ahead <= kStagesAhead; ++ahead) {
+      lhs.prefetch(left, ahead);
+      rhs.prefetch(left, ahead);
+    }
     lhs.fetch(left);
     rhs.fetch(left);
     while (left > 0) {
@@ -87,6 +102,8 @@ struct Multiply {
       rhs.store(rhs_stage);
       __syncthreads();
       left -= kTileDepth;
+      lhs.prefetch(left, kStagesAhead);
+      rhs.prefetch(left, kStagesAhead);
       lhs.fetch(left);
       rhs.fetch(left);
       multiplier.add(lhs_stage, rhs_stage);

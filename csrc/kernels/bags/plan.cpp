@@ -53,6 +53,7 @@ PoolPlan plan_pool(const PoolFeaturesArgs& args, const DeviceLimits& limits) {
   const int64_t longest = input.bags.offsets.data != nullptr ? input.ids.count : input.bags.length;
   for (int64_t partials = longest / kBagChunk; partials > 1; partials /= kBagFanIn) ++plan.merges;
   if (plan.merges > 0) plan.windows = ceil_div(input.ids.count, kBagChunk);
+  plan.is_small = args.features.size() == 1 && plan.windows <= kMaxSmallWindows;
   plan.window_blocks = limits.sm_count * kWindowBlocksPerSm;
 
   WorkspaceLayout workspace;

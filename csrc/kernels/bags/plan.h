@@ -17,6 +17,7 @@ struct PlannedFeature : Feature {
 
 struct PoolPlan {
   std::vector<PlannedFeature> features;
+  bool is_small = false;  // and of one feature
   int bags_per_team = 1;
   int64_t blocks_per_feature = 0;
   int64_t widest = 0;

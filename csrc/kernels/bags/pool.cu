@@ -21,7 +21,10 @@ constexpr uint32_t kNoBag = UINT32_MAX;
 
 // The kernels of one vector size serve the features that have it, and pass over the others.
 struct Pooling {
+  // Null in a small call of one feature. That saves their upload, and its chunks are looked for
+  // beside the short bags, whether or not any is long.
   PlannedFeature* features;
+  PlannedFeature lone;
   FeatureBags input;
   void* out;
   int64_t out_width;
@@ -30,6 +33,10 @@ struct Pooling {
   uint32_t* owners;  // the long bag whose chunk each window holds, or kNoBag
   char* partials;
   int64_t window_bytes;
+
+  __device__ const PlannedFeature& feature(uint32_t number) const {
+    return features ? features[number] : lone;
+  }
 
   template <typename T, int kVector>
   __device__ BagSink<T, kVector> sink(const PlannedFeature& feature, int64_t column) const {
@@ -108,12 +115,13 @@ template <typename T, int kVector, typename Pool>
 __global__ void __launch_bounds__(kPoolThreads, pool_blocks_per_sm(sizeof(Pool), Pool::kIsMax))
     pool_bags_kernel(const __grid_constant__ Pooling pooling, uint32_t blocks_per_feature,
                      uint32_t bags_per_team) {
-  let_next_kernel_start();
+  if (pooling.features) let_next_kernel_start();
   wait_for_previous_kernel();
+  if (!pooling.features && pooling.windows > 0) let_next_kernel_start();
   const FeatureBags& input = pooling.input;
   const uint32_t number = blockIdx.x / blocks_per_feature;
   const uint32_t block = blockIdx.x % blocks_per_feature;
-  const PlannedFeature feature = pooling.features[number];
+  const PlannedFeature feature = pooling.feature(number);
   const uint32_t teams = kPoolThreads / feature.lanes;
   const uint32_t team = threadIdx.x / feature.lanes;
   const int64_t column =
@@ -138,7 +146,7 @@ __global__ void __launch_bounds__(kPoolThreads, pool_blocks_per_sm(sizeof(Pool),
       if (bound - ids.end >= 2 * kBagChunk) break;
       ids.end = bound;
     }
-    if (bags.end < last) pooling.features[0].found_long_bags = true;
+    if (bags.end < last && pooling.features) pooling.features[0].found_long_bags = true;
     pool_bags<Pool>(input, number, bags, ids, reader, sink);
   }
 }
@@ -147,9 +155,7 @@ __global__ void __launch_bounds__(kPoolThreads, pool_blocks_per_sm(sizeof(Pool),
 template <typename Visit>
 __device__ __forceinline__ void for_each_window(const Pooling& pooling, const Teams& teams,
                                                 const Visit& visit) {
-  let_next_kernel_start();
-  wait_for_previous_kernel();
-  if (!pooling.features[0].found_long_bags) return;
+  if (pooling.features && !pooling.features[0].found_long_bags) return;
 #pragma unroll 1
   for (int64_t task = blockIdx.x * teams.teams + threadIdx.y;
        task < pooling.windows * teams.column_tiles; task += gridDim.x * teams.teams) {
@@ -162,12 +168,14 @@ template <typename T, int kVector, typename Pool>
 __global__ void __launch_bounds__(kPoolThreads, pool_blocks_per_sm(sizeof(Pool), Pool::kIsMax))
     pool_chunks_kernel(const __grid_constant__ Pooling pooling, const Teams teams) {
   const FeatureBags& input = pooling.input;
+  let_next_kernel_start();
+  if (pooling.features) wait_for_previous_kernel();
   for_each_window(pooling, teams, [&](uint32_t window, int64_t vector) {
     const uint32_t last_bag = input.bags.count - 1;
     const uint32_t bag = bag_at(input.bags, window * kBagChunk, 0, last_bag);
     const Span ids = span_of(input.bags, bag, input.ids.count);
     const Span chunks = windows_of(ids);
-    const PlannedFeature& feature = pooling.features[bag / input.batch];
+    const PlannedFeature& feature = pooling.feature(bag / input.batch);
     const bool is_chunk = chunks.size() > 1 && chunks.begin <= window && window < chunks.end &&
                           feature.vector == kVector;
     if (vector == 0) pooling.owners[window] = is_chunk ? bag : kNoBag;
@@ -180,6 +188,7 @@ __global__ void __launch_bounds__(kPoolThreads, pool_blocks_per_sm(sizeof(Pool),
     pool_ids<kVector>(reader, chunk, UINT32_MAX, pool, [](Pool&) { return UINT32_MAX; });
     pooling.partial<Pool>(window, vector) = pool;
   });
+  wait_for_previous_kernel();
 }
 
 // One level of a long bag's tree, whose partials now lie `step` windows apart. A team whose window
@@ -188,10 +197,12 @@ template <typename T, int kVector, typename Pool>
 __global__ void __launch_bounds__(kPoolThreads)
     merge_chunks_kernel(const __grid_constant__ Pooling pooling, const Teams teams, uint32_t step) {
   const FeatureBags& input = pooling.input;
+  let_next_kernel_start();
+  wait_for_previous_kernel();
   for_each_window(pooling, teams, [&](uint32_t window, int64_t vector) {
     const uint32_t bag = pooling.owners[window];
     if (bag == kNoBag) return;
-    const PlannedFeature& feature = pooling.features[bag / input.batch];
+    const PlannedFeature& feature = pooling.feature(bag / input.batch);
     const Span chunks = windows_of(span_of(input.bags, bag, input.ids.count));
     const uint32_t partials = chunks.size() / step;
     const uint32_t groups = max(partials / kBagFanIn, 1U);
@@ -236,16 +247,18 @@ void run(const PoolPlan& plan, const Pooling& pooling, cudaStream_t stream) {
 
 void launch_pool(const PoolPlan& plan, const PoolFeaturesArgs& args, void* workspace,
                  cudaStream_t stream) {
-  const Pooling pooling{.features = static_cast<PlannedFeature*>(workspace),
-                        .input = args.input,
-                        .out = args.out,
-                        .out_width = args.out_width,
-                        .max_positions = args.max_positions,
-                        .windows = static_cast<uint32_t>(plan.windows),
-                        .owners = buffer_at<uint32_t>(workspace, plan.owners_offset),
-                        .partials = buffer_at<char>(workspace, plan.partials_offset),
-                        .window_bytes = plan.window_bytes};
-  upload<PlannedFeature>(plan.features, pooling.features, stream);
+  const Pooling pooling{
+      .features = plan.is_small ? nullptr : static_cast<PlannedFeature*>(workspace),
+      .lone = plan.features[0],
+      .input = args.input,
+      .out = args.out,
+      .out_width = args.out_width,
+      .max_positions = args.max_positions,
+      .windows = static_cast<uint32_t>(plan.windows),
+      .owners = buffer_at<uint32_t>(workspace, plan.owners_offset),
+      .partials = buffer_at<char>(workspace, plan.partials_offset),
+      .window_bytes = plan.window_bytes};
+  if (!plan.is_small) upload<PlannedFeature>(plan.features, pooling.features, stream);
   dispatch_floating(args.features[0].table.dtype, [&]<typename T>() {
     for (int vector = 1; vector <= kMaxVectorBytes / sizeof(T); vector *= 2) {
       if (std::ranges::count(plan.features, vector, &PlannedFeature::vector) == 0) continue;

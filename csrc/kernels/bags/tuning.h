@@ -25,6 +25,8 @@ GPUOPS_HOST_DEVICE constexpr int pool_blocks_per_sm(int pool_bytes, bool is_max)
 }
 // Most calls have no long bag, and then every one of these blocks ends at once.
 inline constexpr int kWindowBlocksPerSm = 6;
+// Up to here, searching every window for a chunk costs less than waiting to hear of a long bag.
+inline constexpr int kMaxSmallWindows = 1024;
 // One sector of a float32 row a step.
 inline constexpr int kFeatureDotLanes = 8;
 // A bag of twice this many ids is cut into chunks. That decides its bits, so no plan may vary it.

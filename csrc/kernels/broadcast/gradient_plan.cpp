@@ -175,7 +175,10 @@ class SweepPlanner {
     sweep_.rows = elements(rows_);
     const int64_t strips = sweep_.column_tiles * elements(batch_);
 
-    int64_t chunk = kMinGradientChunk;
+    // A thread's rows come one after another, so it has as few as leaves no SM idle.
+    const int64_t wave = int64_t{limits_.sm_count} * kGradientBlocksPerSm * kBlockThreads;
+    const int64_t rows_in_wave = ceil_div(sweep_.rows * strips * sweep_.lanes, wave);
+    int64_t chunk = at_most(rows_in_wave, kMinGradientChunk);
     // The teams of a warp then read adjacent rows, which matters where those are short.
     sweep_.interleaves = rows_.size() == 1;
     sweep_.row_teams =
@@ -183,16 +186,17 @@ class SweepPlanner {
             ? 1
             : at_most(power_of_two_above(ceil_div(sweep_.rows, chunk)), kWarpSize / sweep_.lanes);
     if (folds_columns_) {
-      const int64_t wave = int64_t{limits_.sm_count} * kGradientBlocksPerSm * kBlockThreads;
       chunk = std::clamp<int64_t>(sweep_.rows * strips * sweep_.lanes / (wave * kGradientWaves),
-                                  kFewestRows, kMaxGradientChunk);
+                                  at_most(rows_in_wave, kFewestRows), kMaxGradientChunk);
+      const int64_t unsplit = ceil_div(sweep_.rows, kBlockThreads / sweep_.lanes);
+      if (unsplit <= kRowsPerLaunch) chunk = std::max(chunk, unsplit);
       sweep_.row_teams =
           at_most(power_of_two_above(ceil_div(sweep_.rows, chunk)), kBlockThreads / sweep_.lanes);
       const int64_t split_bytes = columns_.size * elements(batch_) * size_of(problem_.arithmetic);
       const int64_t most_splits = workspace_budget(problem_) / (split_bytes * kGradients * 2);
       const int64_t splits =
           std::clamp<int64_t>(most_splits, 1, ceil_div(sweep_.rows, chunk * sweep_.row_teams));
-      chunk = round_up(ceil_div(sweep_.rows, splits * sweep_.row_teams), 2);
+      chunk = round_up(ceil_div(sweep_.rows, splits * sweep_.row_teams), chunk > 1 ? 2 : 1);
     }
     sweep_.chunk = at_most(std::min(chunk, sweep_.rows), INT32_MAX);
     sweep_.splits = ceil_div(sweep_.rows, int64_t{sweep_.chunk} * sweep_.row_teams);

@@ -77,9 +77,11 @@ class ReducePlanner {
     const int64_t wanted_splits =
         std::min(int64_t{limits_.sm_count} * kStreamThreadsPerSm / threads,
                  workspace_budget(problem_) / (streams.outputs * state_bytes()));
+    const bool fills_gpu =
+        threads * ceil_div(plan_.length, 2 * step) >= int64_t{limits_.sm_count} * kBlockThreads;
     streams.chunk =
         std::clamp(power_of_two_above(ceil_div(plan_.length, std::max<int64_t>(wanted_splits, 1))),
-                   2 * step, step << kStackLevels);
+                   fills_gpu ? 2 * step : step, step << kStackLevels);
     streams.splits = ceil_div(plan_.length, streams.chunk);
     streams.blocks = ceil_div(threads * streams.splits, kBlockThreads);
 

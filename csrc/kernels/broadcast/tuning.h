@@ -43,6 +43,8 @@ inline constexpr int kGradientBlocksPerSm = 2;
 inline constexpr int kMinGradientChunk = 16;
 inline constexpr int kMaxGradientChunk = 32;
 inline constexpr int kGradientWaves = 2;
+// A thread takes this many rows in the time that finishing split sums would take.
+inline constexpr int kRowsPerLaunch = 4;
 
 // ---- Tiles
 

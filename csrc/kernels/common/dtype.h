@@ -44,4 +44,13 @@ constexpr Dtype accumulator_of(Dtype dtype) {
   return dtype == Dtype::kFloat64 ? Dtype::kFloat64 : Dtype::kFloat32;
 }
 
+// Calls body<Bits>() with the unsigned type of that many bytes.
+template <typename Body>
+void dispatch_bits(int bytes, const Body& body) {
+  if (bytes == 1) return body.template operator()<uint8_t>();
+  if (bytes == 2) return body.template operator()<uint16_t>();
+  if (bytes == 4) return body.template operator()<uint32_t>();
+  return body.template operator()<uint64_t>();
+}
+
 }  // namespace gpuops

@@ -10,17 +10,19 @@ namespace gpuops {
 // the partials, which it takes in steps of a few a lane. They lie in L2, so latency is the cost.
 template <typename R>
 __global__ void __launch_bounds__(kMaxMergeThreads)
-    merge_kernel(const typename R::State* partials, int64_t outputs, int count, int steps,
-                 int threads_per_output, const __grid_constant__ Sink sink) {
+    merge_kernel(const typename R::State* partials, int64_t outputs, int count, int groups,
+                 int steps, int threads_per_output, const __grid_constant__ Sink sink) {
   using State = typename R::State;
   constexpr int kBatch = merge_batch(sizeof(State));
   constexpr int kStep = kWarpSize * kBatch;
   const int member = threadIdx.x & (threads_per_output - 1);
   const int64_t output =
       (int64_t{blockIdx.x} * blockDim.x + threadIdx.x) >> (__ffs(threads_per_output) - 1);
-  const int first = member / kWarpSize * steps * kStep + member % kWarpSize * kBatch;
+  const int64_t whole = groups == 1 ? output : divide<int64_t>(output, groups);
+  const int first = (output - whole * groups) * threads_per_output * steps * kBatch +
+                    member / kWarpSize * steps * kStep + member % kWarpSize * kBatch;
   const int end = output < outputs ? count : 0;
-  const State* own = partials + output * count;
+  const State* own = partials + whole * count;
   const int64_t offset = sink.layout.offset_of(output);
   wait_for_previous_kernel();
   // Any earlier, and the next kernel's blocks would crowd onto the SMs that came free first.
@@ -47,7 +49,7 @@ void launch_merge(const MergePlan& merge, const void* partials, const Sink& resu
   launch(merge_kernel<R>,
          {.blocks = merge.grid.blocks, .threads = dim3(merge.grid.threads), .start = Start::kEarly},
          stream, static_cast<const typename R::State*>(partials), merge.outputs, merge.partials,
-         merge.steps, merge.threads_per_output, results);
+         merge.groups, merge.steps, merge.threads_per_output, results);
 }
 
 }  // namespace gpuops

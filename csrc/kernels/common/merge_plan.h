@@ -27,7 +27,9 @@ struct MergePlan {
   Grid grid;
   int64_t outputs = 0;
   int64_t partials = 0;  // for each output, adjacent in the workspace
-  int64_t steps = 1;     // batches that a thread takes in turn; a power of two
+  // With several, each group of a real output's partials counts as one of `outputs`.
+  int64_t groups = 1;
+  int64_t steps = 1;  // batches that a thread takes in turn; a power of two
   int threads_per_output = 1;
   StridedLayout places;  // from a first-stage output to the partial of its first split
 };

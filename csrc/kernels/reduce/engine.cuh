@@ -4,8 +4,10 @@
 #include <stdexcept>
 
 #include "kernels/common/merge.cuh"
+#include "kernels/common/workspace_layout.h"
 #include "kernels/reduce/columns.cuh"
 #include "kernels/reduce/elementwise.cuh"
+#include "kernels/reduce/gathered.cuh"
 #include "kernels/reduce/grid_plan.h"
 #include "kernels/reduce/rows.cuh"
 #include "kernels/reduce/short_rows.cuh"
@@ -32,6 +34,8 @@ void run_first_stage(const Plan& plan, const Stage<Map>& stage, cudaStream_t str
       return launch(is_one_run ? rows_kernel<In, R, true, Map> : rows_kernel<In, R, false, Map>,
                     shape, stream, stage);
     }
+    case Strategy::kGathered:
+      return launch(gathered_kernel<R, Map>, shape, stream, stage, plan.gather);
     case Strategy::kColumns:
     case Strategy::kFoldedColumns: {
       constexpr int kVector = columns_vector(sizeof(In), !std::is_integral_v<In>,
@@ -54,13 +58,18 @@ void run_plan(const Plan& plan, const void* in, const Map& map, const Sink& resu
   }
   const MergePlan& merge = plan.merge;
   const Sink first_sink =
-      plan.stages == 2 ? Sink{.partials = workspace, .layout = merge.places} : results;
+      plan.stages > 1 ? Sink{.partials = workspace, .layout = merge.places} : results;
   run_first_stage<In, R, Map>(plan,
                               {in, static_cast<const In*>(in) + plan.input_extent, map,
                                static_cast<unsigned>(plan.shared_bytes), plan.splits, plan.rows,
                                plan.columns, plan.shape, first_sink},
                               stream);
-  if (plan.stages == 2) launch_merge<R>(merge, workspace, results, stream);
+  void* partials = buffer_at<char>(workspace, plan.groups_offset);
+  if (plan.stages == 3) {
+    launch_merge<R>(plan.group_merge, workspace,
+                    {.partials = partials, .layout = StridedLayout::linear(1)}, stream);
+  }
+  if (plan.stages > 1) launch_merge<R>(merge, partials, results, stream);
 }
 
 }  // namespace gpuops::reduce

@@ -110,7 +110,70 @@ void share_out_columns(Plan& plan, int vector, int spread, const Problem& proble
                           : stack_levels * lanes * teams * columns * state_bytes(plan);
 }
 
+// Exact for an index below 2^31.
+void list_carries(GatherPlan& gather, const StridedLayout& reduced, int element_bytes) {
+  gather.step_bytes = reduced.dims[0].stride * element_bytes;
+  gather.carry_count = reduced.rank - 1;
+  uint64_t elements = 1;
+  for (int dim = 0; dim < gather.carry_count; ++dim) {
+    const auto [size, stride] = reduced.dims[dim];
+    elements *= size;
+    const auto bits = static_cast<int>(std::bit_width(elements - 1));
+    gather.carries[dim] = {
+        static_cast<uint32_t>(((uint64_t{1} << (31 + bits)) + elements - 1) / elements), bits - 1,
+        (reduced.dims[dim + 1].stride - size * stride) * element_bytes};
+  }
+}
+
+// The elements in a step of the dim that is closest in memory, and that dim's size.
+std::pair<int64_t, int64_t> rows_of(const StridedLayout& reduced, int element_bytes) {
+  int closest = 0;
+  for (int dim = 1; dim < reduced.rank; ++dim) {
+    const int64_t stride = reduced.dims[dim].stride;
+    const bool shares_sectors = stride > 0 && stride * element_bytes < kSectorBytes;
+    if (shares_sectors && stride < reduced.dims[closest].stride) closest = dim;
+  }
+  int64_t length = 1;
+  for (int dim = 0; dim < closest; ++dim) length *= reduced.dims[dim].size;
+  return {length, reduced.dims[closest].size};
+}
+
 }  // namespace
+
+void plan_gathered(Plan& plan) {
+  const Shape& shape = plan.shape;
+  const int64_t piece = kPieceBytes / size_of(accumulator_of(plan.dtype));
+  const int64_t capacity = piece * kBlockThreads;
+  const auto [row_length, rows] = rows_of(shape.reduced, size_of(plan.dtype));
+  int64_t lines = at_most(power_of_two_above(rows), kWarpSize);
+  const bool is_across = row_length * at_most(lines, kMinRowsInLine) > capacity;
+  const auto partial_bytes = [&] {
+    return shape.outputs * ceil_div(shape.length, capacity / lines) * state_bytes(plan);
+  };
+  if (!is_across) lines = capacity / std::clamp(power_of_two_above(shape.length), piece, capacity);
+  while (is_across && lines > 1 && partial_bytes() > workspace_budget(plan)) lines /= 2;
+
+  const int64_t line_length = capacity / lines;
+  const int64_t hop = is_across ? 1 : row_length;
+  const int64_t pitch = line_length + line_length / piece;
+  GatherPlan& gather = plan.gather = {
+      .dtype = plan.dtype,
+      .lines = static_cast<uint32_t>(lines),
+      .line_length = static_cast<uint32_t>(line_length),
+      // With their rotations, the lanes of a warp then store an odd distance apart.
+      .pitch = static_cast<uint32_t>(pitch + (is_across ? (pitch + row_length + 1) % 2 : 0)),
+      .hop = static_cast<uint32_t>(hop),
+      .lap_bits = std::countr_zero<uint64_t>(line_length) - std::countr_zero<uint64_t>(hop)};
+  list_carries(gather, shape.reduced, size_of(plan.dtype));
+  plan.strategy = Strategy::kGathered;
+  plan.splits = ceil_div(shape.length, line_length);
+  plan.grid = {ceil_div(shape.outputs * plan.splits, lines), kBlockThreads};
+  if (!is_across) return;
+  gather.row_tiles = static_cast<uint32_t>(ceil_div(shape.length / row_length, lines));
+  gather.row_length = static_cast<uint32_t>(row_length);
+  gather.lines_per_row = static_cast<uint32_t>(ceil_div(row_length, line_length));
+  plan.grid.blocks = shape.outputs * gather.row_tiles * gather.lines_per_row;
+}
 
 void plan_elementwise(Plan& plan) {
   const int outputs_per_block = kBlockThreads * elementwise_outputs(size_of(plan.dtype));

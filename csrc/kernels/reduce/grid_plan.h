@@ -10,6 +10,7 @@ void plan_elementwise(Plan& plan);
 void plan_short_rows(Plan& plan, const DeviceLimits& limits);
 void plan_rows(Plan& plan, const Problem& problem);
 void plan_outer_and_inner(Plan& plan, const Problem& problem);
+void plan_gathered(Plan& plan);
 void plan_columns(Plan& plan, const Problem& problem, const DeviceLimits& limits);
 
 // The size of one partial result.

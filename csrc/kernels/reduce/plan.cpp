@@ -67,7 +67,13 @@ class Planner {
       return plan_columns(plan_, problem_, limits_);
     }
     if (run_stride > 1 && try_folding_outer_dims()) return;
-    plan_rows(plan_, problem_);
+    const bool has_pieces = run_stride == 1 && (run_bytes % kPieceBytes == 0 ||
+                                                run_bytes >= kMinRowsRunLength * element_bytes_);
+    // A gathering block has 32-bit indices, and takes no more than it holds at once.
+    if (has_pieces || problem_.splits > 0 || shape.length > INT32_MAX) {
+      return plan_rows(plan_, problem_);
+    }
+    plan_gathered(plan_);
   }
 
   // Short contiguous runs, as in the channel sums of small images: sum the images first.
@@ -135,6 +141,20 @@ class Planner {
     plan_.merge = plan_merge(outputs, partials, state_bytes(plan_));
     plan_.merge.places = places;
     plan_.workspace_bytes = outputs * partials * state_bytes(plan_);
+    if (partials > kMaxSplits) plan_third_stage();
+  }
+
+  void plan_third_stage() {
+    const MergePlan whole = plan_.merge;
+    const int64_t groups = ceil_div(whole.partials, kMergeGroup);
+    plan_.stages = 3;
+    plan_.group_merge = plan_merge(whole.outputs * groups, kMergeGroup, state_bytes(plan_));
+    plan_.group_merge.groups = groups;
+    plan_.group_merge.partials = whole.partials;
+    plan_.merge = plan_merge(whole.outputs, groups, state_bytes(plan_));
+    plan_.merge.places = whole.places;
+    plan_.groups_offset = plan_.workspace_bytes;
+    plan_.workspace_bytes += whole.outputs * groups * state_bytes(plan_);
   }
 
   const Problem& problem_;
@@ -147,9 +167,10 @@ class Planner {
 }  // namespace
 
 PlanSummary summarize(const Plan& plan) {
-  constexpr std::array kNames = {"empty",           "elementwise", "short_rows",    "rows",
-                                 "outer_and_inner", "columns",     "folded_columns"};
+  constexpr std::array kNames = {"empty",           "elementwise", "short_rows", "rows",
+                                 "outer_and_inner", "gathered",    "columns",    "folded_columns"};
   std::vector<int64_t> grid = {plan.grid.blocks, plan.merge.grid.blocks};
+  if (plan.stages == 3) grid.insert(grid.begin() + 1, plan.group_merge.grid.blocks);
   grid.resize(plan.stages);
   return {"reduce", kNames.at(static_cast<size_t>(plan.strategy)), grid, {{"splits", plan.splits}}};
 }

@@ -15,6 +15,7 @@ enum class Strategy : uint8_t {
   kShortRows,      // packed rows under 256 bytes: many rows a warp
   kRows,           // a row for a few lanes, a warp, a block or several blocks
   kOuterAndInner,  // as kRows, over contiguous runs that kept dims lie between
+  kGathered,       // stepped, gapped or permuted elements, which shared memory puts in order
   kColumns,        // threads lie along the outputs, which are adjacent in memory
   kFoldedColumns,  // as kColumns, leaving the innermost reduced dim to the second stage
 };
@@ -44,6 +45,32 @@ struct ColumnsPlan {
   int64_t column_tiles = 0;
 };
 
+// gathered.cuh explains lines. A *row* is one step of the dim that is closest in memory.
+struct GatherPlan {
+  // What an offset gains each time an index passes the end of a dim.
+  struct Carry {
+    uint32_t reciprocal;  // with `shift`, it divides by the elements up to that end
+    int shift;
+    int64_t bytes;
+  };
+
+  Dtype dtype{};
+  uint32_t lines = 1;  // in a block
+  uint32_t line_length = 0;
+  uint32_t pitch = 0;  // between lines in shared memory
+  // Adjacent lanes load elements `hop` apart. After 2^lap_bits hops they start again, one further
+  // on.
+  uint32_t hop = 1;
+  int lap_bits = 0;
+  // Where rows are too long for that, adjacent lanes take the lines of adjacent rows.
+  uint32_t row_tiles = 0;
+  uint32_t row_length = 0;
+  uint32_t lines_per_row = 0;  // at most
+  int64_t step_bytes = 0;
+  int carry_count = 0;
+  Carry carries[StridedLayout::kMaxRank - 1] = {};
+};
+
 struct Plan {
   Op op;
   Dtype dtype;
@@ -57,7 +84,10 @@ struct Plan {
   int64_t splits = 1;  // first-stage blocks for each of its outputs
   RowsPlan rows;
   ColumnsPlan columns;
+  GatherPlan gather;
+  MergePlan group_merge;  // with three stages, it leaves `merge` one partial for each group
   MergePlan merge;
+  int64_t groups_offset = 0;
   int stages = 0;
   int64_t workspace_bytes = 0;
 };

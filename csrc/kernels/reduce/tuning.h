@@ -12,6 +12,8 @@ namespace gpuops::reduce {
 inline constexpr int kBlockThreads = 256;
 // One block merges this many partials in a few µs, which is a percent of such a reduction.
 inline constexpr int64_t kMaxSplits = 32'768;
+// Any more are first merged in groups, which one warp of each block of that launch finishes.
+inline constexpr int kMergeGroup = 2048;
 // Together, just under the promised workspace of 1% of the input plus 4 MB.
 inline constexpr int kInputBytesPerWorkspaceByte = 128;
 inline constexpr int kFreeWorkspaceBytes = 3'900'000;
@@ -51,6 +53,16 @@ inline constexpr int kMaxUnsplitSteps = 2;
 inline constexpr int kShortRowsThreads = 128;
 // A thread takes several short rows only once the GPU is full.
 inline constexpr int kShortRowsThreadsPerSm = 2048;
+
+// ---- Gathered
+
+// In longer runs, so few pieces straddle an end that it is quicker to gather those alone.
+inline constexpr int64_t kMinRowsRunLength = 256;
+// Their addresses take half of a thread's registers.
+inline constexpr int kGatheredLoads = 16;
+inline constexpr int kGatheredBlocksPerSm = 3;
+// A line has to span this many rows for its hops to use whole sectors.
+inline constexpr int kMinRowsInLine = 16;
 
 // ---- Columns
 

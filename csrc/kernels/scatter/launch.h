@@ -9,6 +9,7 @@ namespace gpuops::scatter {
 // Checks the sources, and fills `edges.neighbours` from them and `edges.by_target`.
 void launch_neighbours(const Edges& edges, cudaStream_t stream);
 
+void launch_zeros(void* data, int64_t bytes, cudaStream_t stream);
 void launch_propagation(const segments::PiecesPlan& plan, const Propagation& job, void* workspace,
                         cudaStream_t stream);
 

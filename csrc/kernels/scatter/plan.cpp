@@ -48,6 +48,14 @@ segments::PiecesProblem pieces_of(const Propagation& job, int vector, int state_
 
 }  // namespace
 
+bool zeroes_first(const Propagation& job) {
+  const Edges& edges = job.edges;
+  const int64_t rows = edges.targets.num_rows;
+  return !job.keeps_empty_rows && edges.by_target.offsets != nullptr && edges.count > 0 &&
+         edges.count <= rows / 2 &&
+         rows * job.width * size_of(job.out.dtype) >= kMinBytesZeroedFirst;
+}
+
 segments::PiecesPlan plan_propagation(const Propagation& job, const DeviceLimits& limits) {
   const int64_t head_width =
       std::min({job.width, job.weights.head_width, job.contest.weights.head_width});

@@ -6,6 +6,8 @@
 
 namespace gpuops::scatter {
 
+// Whether so many rows are empty that all of a dense result is best zeroed in one sweep.
+bool zeroes_first(const Propagation& job);
 segments::PiecesPlan plan_propagation(const Propagation& job, const DeviceLimits& limits);
 
 struct SoftmaxPlan {

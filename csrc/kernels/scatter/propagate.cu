@@ -16,6 +16,10 @@ void dispatch_reducer(Reduce reduce, const Body& body) {
 
 }  // namespace
 
+void launch_zeros(void* data, int64_t bytes, cudaStream_t stream) {
+  check_cuda(cudaMemsetAsync(data, 0, bytes, stream));
+}
+
 void launch_propagation(const segments::PiecesPlan& plan, const Propagation& job, void* workspace,
                         cudaStream_t stream) {
   const auto run = [&]<typename Source, typename Reducer, typename Writer>() {

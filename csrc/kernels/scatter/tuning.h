@@ -30,4 +30,7 @@ inline constexpr int kMaxDotLanes = 8;
 // The edges whose rows a team has in flight.
 inline constexpr int kDotsPerTeam = 4;
 
+// Below this, the launch for the zeros costs more than it saves.
+inline constexpr int64_t kMinBytesZeroedFirst = 4 << 20;
+
 }  // namespace gpuops::scatter

@@ -85,8 +85,8 @@ SortPlan plan_sort(Grouping grouping, int64_t ids, int64_t rows, const DeviceLim
 }
 
 std::string_view name_of(Grouping grouping) {
-  constexpr std::array kNames = {"nothing",     "presorted",       "private_tables", "rank_sort",
-                                 "bucket_sort", "grid_radix_sort", "cub_radix_sort"};
+  constexpr std::array kNames = {"nothing",   "presorted",   "private_tables",  "shared_rows",
+                                 "rank_sort", "bucket_sort", "grid_radix_sort", "cub_radix_sort"};
   return kNames.at(static_cast<size_t>(grouping));
 }
 

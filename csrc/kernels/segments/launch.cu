@@ -42,6 +42,7 @@ void launch_segments(const Plan& plan, const Job& job, const Levels& levels, voi
   }
   zero_first_rows(table, plan.rows_zeroed_first, entries != nullptr, stream);
 
+  if (plan.grouping == Grouping::kSharedRows) return sum_shared_rows(plan.shared_rows, job, stream);
   if (plan.grouping == Grouping::kPrivateTables) {
     sum_into_private_tables(plan.private_tables, job,
                             partials_in(workspace, plan.private_tables.partials), stream);

@@ -46,9 +46,19 @@ template <typename Writer>
 __device__ void write_empty_rows(const Groups& groups, int64_t begin, int size,
                                  const Writer& writer) {
   const uint32_t end = min(begin + size, int64_t{groups.num_rows});
-#pragma unroll 4
-  for (uint32_t row = begin + threadIdx.y; row < end; row += blockDim.y) {
-    if (__ldcg(groups.offsets + row) == __ldcg(groups.offsets + row + 1)) writer.write_empty(row);
+#pragma unroll 1
+  for (uint32_t first = begin + threadIdx.y; first < end; first += kLoadsInFlight * blockDim.y) {
+    bool is_empty[kLoadsInFlight];
+#pragma unroll
+    for (int i = 0; i < kLoadsInFlight; ++i) {
+      const uint32_t* bounds = groups.offsets + min(first + i * blockDim.y, end - 1);
+      is_empty[i] = __ldcg(bounds) == __ldcg(bounds + 1);
+    }
+#pragma unroll
+    for (int i = 0; i < kLoadsInFlight; ++i) {
+      const uint32_t row = first + i * blockDim.y;
+      if (row < end && is_empty[i]) writer.write_empty(row);
+    }
   }
 }
 
@@ -105,8 +115,8 @@ __global__ void __launch_bounds__(kBlockThreads, kPieceBlocksPerSm)
   const bool has_columns = column < list.width;
   const Writer writer(job, column);
   if (tile >= plan.entry_tiles) {
-    const int64_t first_row = (tile - plan.entry_tiles) * plan.tile();
-    if (has_columns) write_empty_rows(list.groups, first_row, plan.tile(), writer);
+    const int64_t first_row = (tile - plan.entry_tiles) * plan.row_tile;
+    if (has_columns) write_empty_rows(list.groups, first_row, plan.row_tile, writer);
     return;
   }
 

@@ -46,7 +46,11 @@ PiecesPlan plan_pieces(const PiecesProblem& problem, const DeviceLimits& limits)
   PiecesPlan plan{.teams = teams, .is_sliced = is_sliced, .share = share};
   plan.entry_tiles = ceil_div(problem.entries, plan.tile());
   if (!problem.is_grouped) return plan;
-  plan.row_tiles = ceil_div(problem.rows_to_fill, plan.tile());
+  const int64_t rows_per_team =
+      problem.rows_to_fill * teams.column_tiles / (2 * wave * teams.teams);
+  plan.row_tile =
+      teams.teams * at_most(round_up(rows_per_team + 1, kLoadsInFlight), kMaxPieceShare);
+  plan.row_tiles = ceil_div(problem.rows_to_fill, plan.row_tile);
   for (int64_t span = kPiece; span < problem.entries; span *= kPieceFanIn) {
     plan.merges.at(plan.merge_count++) = plan_merge(problem, span, wave);
   }

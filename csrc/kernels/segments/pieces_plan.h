@@ -31,7 +31,8 @@ struct MergeLevel {
 struct PiecesPlan {
   Teams teams;
   bool is_sliced;  // a tile of columns is finished before the next begins
-  int share;       // entries, or rows that may be empty, for each team
+  int share;       // entries for each team
+  int row_tile;    // rows that may be empty, for each block
   int64_t entry_tiles;
   int64_t row_tiles;
   std::array<MergeLevel, 5> merges;  // enough for 2^35 entries

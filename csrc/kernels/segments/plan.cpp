@@ -26,6 +26,8 @@ class Planner {
     if (plan.grouping == Grouping::kPrivateTables) {
       plan.private_tables = plan_private_tables();
       plan.levels.push_back(plan_private_tables_merge(plan.private_tables));
+    } else if (plan.grouping == Grouping::kSharedRows) {
+      plan.shared_rows = plan_shared_rows();
     } else if (plan.grouping != Grouping::kNothing) {
       plan.sort =
           plan_sort(plan.grouping, problem_.ids, sorted_rows(), limits_, scratch_, workspace_);
@@ -50,8 +52,19 @@ class Planner {
     const int64_t ids = problem_.ids;
     if (ids == 0 || problem_.width == 0) return Grouping::kNothing;
     if (problem_.presorted) return Grouping::kPresorted;
+    if (shared_rows_pay()) return Grouping::kSharedRows;
     if (private_tables_pay()) return Grouping::kPrivateTables;
     return choose_sort(ids, sorted_rows(), limits_);
+  }
+
+  [[nodiscard]] bool shared_rows_pay() const {
+    return problem_.is_sum_of_rows && !problem_.is_sparse && problem_.ids <= kMaxSharedRowsIds &&
+           plan_shared_rows().blocks <= int64_t{limits_.sm_count} * kSharedRowsBlocksPerSm;
+  }
+
+  [[nodiscard]] SharedRowsPlan plan_shared_rows() const {
+    const int vector = vector_of(problem_.value_dtype);
+    return {vector, problem_.ids * ceil_div(problem_.width / vector, kBlockThreads)};
   }
 
   [[nodiscard]] bool private_tables_pay() const {
@@ -155,7 +168,7 @@ class Planner {
     const bool skipping_hit_rows_pays =
         row_bytes >= kSelectiveZeroMinRowBytes && row_bytes % kMaxVectorBytes == 0 &&
         problem_.num_rows <= problem_.ids * kSelectiveZeroMaxRowsPerId;
-    if (!skipping_hit_rows_pays) return problem_.num_rows;
+    if (!skipping_hit_rows_pays || plan.grouping == Grouping::kSharedRows) return problem_.num_rows;
 
     const bool sort_leaves_sms_free = 2 * problem_.ids <= int64_t{limits_.sm_count} * kRadixThreads;
     if (!sort_leaves_sms_free) return 0;
@@ -206,6 +219,7 @@ PlanSummary summarize(const Plan& plan) {
   std::vector<int64_t> grid;
   grid.reserve(plan.levels.size());
   for (const Level& level : plan.levels) grid.push_back(level.tiles * level.teams.column_tiles);
+  if (plan.grouping == Grouping::kSharedRows) grid.push_back(plan.shared_rows.blocks);
   return {"segments",
           name_of(plan.grouping),
           grid,

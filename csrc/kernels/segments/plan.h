@@ -42,6 +42,11 @@ struct PrivateTablesPlan {
   PartialsLayout partials;  // row by row, one sum for each slice of the ids
 };
 
+struct SharedRowsPlan {
+  int vector = 1;
+  int64_t blocks = 0;
+};
+
 // One pass over a sorted list. A block takes a tile of the list and each team a chunk of the tile.
 struct Level {
   int64_t size;
@@ -64,6 +69,7 @@ struct Plan {
   SortPlan sort;
   RowCountLayout row_count;
   PrivateTablesPlan private_tables;
+  SharedRowsPlan shared_rows;
   std::vector<Level> levels;  // each reduces the partials of the one before
   // Of an overwritten table, the first rows are all zeroed while the sort runs. Of the rest, only
   // those that no id hit are.

@@ -165,28 +165,36 @@ LaunchShape shape_of(const Level& level) {
           .start = Start::kEarly};
 }
 
-// A table has the values' type or their accumulator's. With kMayNarrow it may be any whose
-// accumulator's they have, as partials need.
+// Calls body<Writer>(). A table has the values' type or their accumulator's. With kMayNarrow it may
+// be any whose accumulator's they have, as partials need.
+template <template <typename, int, Write> typename Writer, typename In, bool kMayNarrow,
+          typename Body>
+void dispatch_writer(const RunsArgs& args, int vector, const Body& body) {
+  dispatch_floating(args.table.dtype, [&]<typename Out>() {
+    if constexpr (std::is_same_v<In, Out> || std::is_same_v<Accumulator<In>, Out> ||
+                  (kMayNarrow && std::is_same_v<In, Accumulator<Out>>)) {
+      constexpr int kMaxVector = kMaxVectorBytes / sizeof(In);
+      dispatch_power_of_two<1, kMaxVector>(vector, [&]<int kVector>() {
+        if (args.update.write == Write::kAdd) {
+          body.template operator()<Writer<Out, kVector, Write::kAdd>>();
+        } else {
+          body.template operator()<Writer<Out, kVector, Write::kOverwrite>>();
+        }
+      });
+    } else {
+      throw std::logic_error("gpuops: no kernel reduces this dtype into that one");
+    }
+  });
+}
+
 template <template <typename> typename Reducer, template <typename, int, Write> typename Writer,
           bool kMayNarrow = false, typename Source>
 void launch_runs(const RunsArgs& args, const Source& source, cudaStream_t stream) {
   using In = typename Source::Element;
   using R = Reducer<Accumulator<In>>;
-  const Level& level = args.level;
-  const LaunchShape shape = shape_of<Source>(level);
-  dispatch_floating(args.table.dtype, [&]<typename Out>() {
-    if constexpr (std::is_same_v<In, Out> || std::is_same_v<Accumulator<In>, Out> ||
-                  (kMayNarrow && std::is_same_v<In, Accumulator<Out>>)) {
-      constexpr int kMaxVector = kMaxVectorBytes / sizeof(In);
-      dispatch_power_of_two<1, kMaxVector>(level.teams.vector, [&]<int kVector>() {
-        launch(args.update.write == Write::kAdd
-                   ? runs_kernel<Source, R, Writer<Out, kVector, Write::kAdd>>
-                   : runs_kernel<Source, R, Writer<Out, kVector, Write::kOverwrite>>,
-               shape, stream, args, source, {});
-      });
-    } else {
-      throw std::logic_error("gpuops: no kernel reduces this dtype into that one");
-    }
+  const LaunchShape shape = shape_of<Source>(args.level);
+  dispatch_writer<Writer, In, kMayNarrow>(args, args.level.teams.vector, [&]<typename Chosen>() {
+    launch(runs_kernel<Source, R, Chosen>, shape, stream, args, source, {});
   });
 }
 

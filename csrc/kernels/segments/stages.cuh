@@ -15,6 +15,7 @@ Entry* cub_radix_sort(const SortPlan& plan, const Ids& ids, void* workspace, cud
 void bucket_sort(const BucketPlan& plan, const Ids& ids, Entry* entries, uint32_t* offsets,
                  void* workspace, cudaStream_t stream);
 
+void sum_shared_rows(const SharedRowsPlan& plan, const Job& job, cudaStream_t stream);
 void sum_into_private_tables(const PrivateTablesPlan& plan, const Job& job,
                              const Partials& partials, cudaStream_t stream);
 

@@ -12,6 +12,10 @@ inline constexpr int kBlockThreads = 256;
 
 // ---- Grouping
 
+inline constexpr int kMaxSharedRowsIds = 1024;
+// Every block reads all the ids. Beyond two waves of them, a launch for the sort costs less.
+inline constexpr int kSharedRowsBlocksPerSm = 12;
+
 inline constexpr int kRankSortThreads = 1024;
 // The work is quadratic, and here it costs nearly as much as two radix passes.
 inline constexpr int kRankSortMaxIds = 8192;

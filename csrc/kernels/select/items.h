@@ -29,13 +29,4 @@ GPUOPS_HOST_DEVICE Rank rank_in(ItemOf<Rank> item) {
   return static_cast<Rank>(item >> 32);
 }
 
-// Calls body<Bits>() with the unsigned type of that many bytes.
-template <typename Body>
-void dispatch_bits(int bytes, const Body& body) {
-  if (bytes == 1) return body.template operator()<uint8_t>();
-  if (bytes == 2) return body.template operator()<uint16_t>();
-  if (bytes == 4) return body.template operator()<uint32_t>();
-  return body.template operator()<uint64_t>();
-}
-
 }  // namespace gpuops::select

@@ -8,16 +8,21 @@ void launch_sort(const Plan& plan, void* workspace, cudaStream_t stream) {
   const Outputs results{views[kKeys], views[kIndices], views[kSourceValues], views[kValues]};
   if (plan.strategy == Strategy::kRadix) return radix_sort(plan, results, workspace, stream);
 
-  const auto spare = [&](int64_t offset, int element_bytes) {
-    return View{buffer_at<char>(workspace, offset), element_bytes,
-                StridedLayout::linear(plan.length), StridedLayout::linear(1)};
+  const auto packed = [&](void* data, int element_bytes) {
+    return View{data, element_bytes, StridedLayout::linear(plan.length), StridedLayout::linear(1)};
   };
+  const auto spare = [&](int64_t offset, int element_bytes) {
+    return packed(buffer_at<char>(workspace, offset), element_bytes);
+  };
+  // A new result has no gaps, so until the end it holds rows even if it is to hold columns.
+  const View unfinished =
+      plan.is_in_place ? results.keys : packed(results.keys.data, size_of(plan.dtype));
   // The keys go to and fro between the result and the workspace, so as to end in the result.
   const auto outputs_of = [&](int stage) {
     if (stage == plan.merges) return results;
     const bool is_in_result = (plan.merges - stage) % 2 == 0;
     return Outputs{
-        .keys = is_in_result ? results.keys : spare(plan.spare_keys_offset, size_of(plan.dtype)),
+        .keys = is_in_result ? unfinished : spare(plan.spare_keys_offset, size_of(plan.dtype)),
         .indices = plan.has_positions ? spare(plan.positions_offsets[stage % 2], sizeof(uint32_t))
                                       : View{}};
   };

@@ -86,8 +86,11 @@ class BlockPlanner {
     const auto levels = [](int64_t count) {
       return static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(count - 1)));
     };
-    return threads * (run * (kMoveCost + kNetworkLevelCost * levels(run)) +
-                      levels(threads) * (run * kMergeCost + kSearchCost));
+    // Until the SMs are busy, more threads cost nothing.
+    const int64_t idle = kMinRowThreads * limits_.sm_count / (slices_ * block_.tiles);
+    return std::max(threads, std::min<int64_t>(idle, kMinRowThreads)) *
+           (run * (kMoveCost + kNetworkLevelCost * levels(run)) +
+            levels(threads) * (run * kMergeCost + kSearchCost));
   }
 
   [[nodiscard]] int threads_with(int slices) const {
@@ -163,27 +166,42 @@ void plan_merges(Plan& plan, const DeviceLimits& limits) {
 
 void reserve_workspace(Plan& plan, RadixScratchSize radix_scratch) {
   const bool is_radix = plan.strategy == Strategy::kRadix;
-  const int64_t items = plan.length * (is_radix ? 1 : plan.slices);
+  const int64_t items = plan.length * (is_radix ? plan.group : plan.slices);
+  const int key_bytes = plan.group > 1 ? kPositionBytes : size_of(plan.dtype);
   WorkspaceLayout workspace;
-  plan.spare_keys_offset = workspace.reserve(items * size_of(plan.dtype));
+  plan.spare_keys_offset = workspace.reserve(items * key_bytes);
+  if (plan.group > 1) plan.group_keys_offset = workspace.reserve(items * key_bytes);
   if (plan.has_positions) {
     plan.positions_offsets[0] = workspace.reserve(items * kPositionBytes);
     plan.positions_offsets[1] = workspace.reserve(plan.merges == 1 ? 0 : items * kPositionBytes);
   }
-  plan.scratch_bytes = is_radix ? radix_scratch(plan.length, size_of(plan.dtype)) : 0;
+  plan.scratch_bytes = is_radix ? radix_scratch(items, key_bytes) : 0;
   // A slice's indices are written last.
   const View& indices = plan.views[kIndices];
-  plan.scratch_is_in_indices = indices.data != nullptr && indices.positions.steps_by(1) &&
+  plan.scratch_is_in_indices = plan.group == 1 && indices.data != nullptr &&
+                               indices.positions.steps_by(1) &&
                                plan.scratch_bytes <= plan.length * indices.element_bytes;
   plan.scratch_offset = workspace.reserve(plan.scratch_is_in_indices ? 0 : plan.scratch_bytes);
   plan.workspace_bytes = workspace.bytes();
 }
 
-// The radix sort works in the output, and takes zeros' signs and NaNs' bits from the source.
-bool suits_radix_sort(const Plan& plan) {
-  const View& keys = plan.views[kKeys];
-  return plan.length >= min_radix_length(size_of(plan.dtype), plan.slices) && plan.has_positions &&
-         keys.positions.steps_by(1) && keys.data != plan.views[kSourceKeys].data;
+int radix_group(const Plan& plan) {
+  const int64_t shortest = has_columns(plan) ? kMaxShortKeysLength + 1 : kMinGroupedRowLength;
+  if (size_of(plan.dtype) > 2 || plan.length < shortest) return 1;
+  const int64_t most = std::min({std::max(plan.slices / 2, kFreeGroupKeys / plan.length),
+                                 kMaxLength / plan.length, int64_t{kMaxRadixGroup}});
+  return most > 1 ? static_cast<int>(ceil_div(plan.slices, ceil_div(plan.slices, most))) : 1;
+}
+
+// The radix sort takes zeros' signs and NaNs' bits from the source. It sorts a lone slice in the
+// output, which saves a pass where slices are long enough to fill the GPU alone.
+bool try_radix_sort(Plan& plan) {
+  if (plan.is_in_place || !plan.has_positions) return false;
+  const bool goes_alone = plan.length >= min_radix_length(size_of(plan.dtype), plan.slices) &&
+                          plan.views[kKeys].positions.steps_by(1);
+  if (!goes_alone || plan.length < kMinUngroupedLength) plan.group = radix_group(plan);
+  if (goes_alone || plan.group > 1) plan.strategy = Strategy::kRadix;
+  return plan.strategy == Strategy::kRadix;
 }
 
 }  // namespace
@@ -203,24 +221,27 @@ Plan plan_sort(const Problem& problem, const DeviceLimits& limits, RadixScratchS
       .strategy = Strategy::kBlock,
       .dtype = problem.dtype,
       .descending = problem.descending,
+      .is_in_place = problem.is_in_place,
       .has_positions = (*views)[kIndices].data != nullptr || (*views)[kValues].data != nullptr,
       .slices = 1,
       .length = 1,
       .views = *views};
   for (const Dim& dim : problem.dims) (dim.is_named ? plan.length : plan.slices) *= dim.size;
 
-  if (plan.length <= longest_in_one_pass(plan.dtype, limits)) {
-    plan_one_pass(plan, limits);
-    return plan;
+  if (!try_radix_sort(plan)) {
+    if (plan.length <= longest_in_one_pass(plan.dtype, limits)) {
+      plan_one_pass(plan, limits);
+      return plan;
+    }
+    plan.strategy = Strategy::kMerges;
+    plan_merges(plan, limits);
   }
-  plan.strategy = suits_radix_sort(plan) ? Strategy::kRadix : Strategy::kMerges;
-  if (plan.strategy == Strategy::kMerges) plan_merges(plan, limits);
   reserve_workspace(plan, radix_scratch);
   return plan;
 }
 
 PlanSummary summarize(const Plan& plan) {
-  if (plan.strategy == Strategy::kRadix) return {"sort", "radix"};
+  if (plan.strategy == Strategy::kRadix) return {"sort", "radix", {}, {{"group", plan.group}}};
   return {"sort",
           plan.strategy == Strategy::kBlock ? "block" : "merges",
           {plan.block.blocks},

@@ -34,19 +34,22 @@ struct BlockPlan {
 enum class Strategy : uint8_t {
   kBlock,   // a block or a cluster reads and writes each slice once
   kMerges,  // the clusters' sorted runs are merged in pairs, one launch a level
-  kRadix,   // CUB sorts one huge slice after another
+  kRadix,   // CUB sorts one huge slice, or one group of slices of short keys, after another
 };
 
 struct Plan {
   Strategy strategy;
   Dtype dtype;
   bool descending;
+  bool is_in_place;
   bool has_positions;  // keys alone carry none
   int64_t slices;
   int64_t length;
   std::array<View, kSlots> views;
   BlockPlan block;
   int merges = 0;
+  int group = 1;  // slices that the radix sort takes at once, with their numbers above their ranks
+  int64_t group_keys_offset = 0;
   int64_t spare_keys_offset = 0;
   std::array<int64_t, 2> positions_offsets = {};
   int64_t scratch_offset = 0;

@@ -26,6 +26,7 @@ using Dim = JointDim<kSlots>;
 struct Problem {
   Dtype dtype;  // of the keys
   bool descending = false;
+  bool is_in_place = false;
   std::array<Operand, kSlots> operands = {};
   std::vector<Dim> dims;  // in the tensors' order; none is empty
 };

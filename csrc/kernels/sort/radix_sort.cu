@@ -1,4 +1,4 @@
-// Huge slices, one after another. CUB sorts their ranks, since it would order NaNs by their bits.
+// Long slices, alone or in groups. CUB sorts their ranks, since it would order NaNs by their bits.
 
 #include <cub/device/device_radix_sort.cuh>
 
@@ -17,116 +17,135 @@ constexpr int kKeysPerBlock = kRadixThreads * kKeysPerThread;
 template <typename T>
 using WordFor = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
-// One slice of the source.
+// Some adjacent slices of the source. A thread takes a few places of one of them.
 template <typename T>
-struct Slice {
+struct Group {
   View source;
-  int64_t number;
+  int64_t first;
+  uint32_t slices;
   uint32_t length;
+  bool is_across;  // Neighbouring threads take neighbouring columns, and each a run of places.
   KeyOrder<WordFor<T>> order;
 
-  __device__ T bits_at(uint32_t position) const {
-    return elements_of<T>(source)[offset_of(source, source.slices.offset_of(number), position)];
+  uint32_t blocks() const { return slices * ceil_div(length, kKeysPerBlock); }
+  __device__ uint32_t own_slice() const {
+    return is_across ? thread() % slices : blockIdx.x % slices;
+  }
+  __device__ int64_t own_offset() const { return source.slices.offset_of(first + own_slice()); }
+
+  __device__ T bits_at(int64_t offset, uint32_t position) const {
+    return elements_of<T>(source)[offset_of(source, offset, position)];
   }
 
+  // Calls visit(i, place in the slice, place in the group).
   template <typename Visit>
   __device__ __forceinline__ void for_each_place(const Visit& visit) const {
+    const uint32_t start = own_slice() * length;
+    const uint32_t own = is_across ? thread() / slices * kKeysPerThread
+                                   : blockIdx.x / slices * kKeysPerBlock + threadIdx.x;
 #pragma unroll
     for (int i = 0; i < kKeysPerThread; ++i) {
-      const uint32_t place = blockIdx.x * kKeysPerBlock + i * kRadixThreads + threadIdx.x;
-      if (place < length) visit(i, place);
+      const uint32_t place = own + i * (is_across ? 1 : kRadixThreads);
+      if (place < length) visit(i, place, start + place);
     }
   }
+
+  __device__ static uint32_t thread() { return blockIdx.x * kRadixThreads + threadIdx.x; }
 };
 
-template <typename T>
+// A Key is a rank, with its slice's number above it if it has room.
+template <typename T, typename Key>
 __global__ void __launch_bounds__(kRadixThreads)
-    rank_kernel(const __grid_constant__ Slice<T> slice, T* ranks, uint32_t* tags) {
+    rank_kernel(const __grid_constant__ Group<T> group, Key* keys, uint32_t* tags) {
+  const int64_t offset = group.own_offset();
+  Key number = 0;
+  if constexpr (sizeof(Key) > sizeof(T)) number = group.own_slice() << 8 * sizeof(T);
   T bits[kKeysPerThread];
-  slice.for_each_place([&](int i, uint32_t place) { bits[i] = slice.bits_at(place); });
-  slice.for_each_place([&](int i, uint32_t place) {
-    ranks[place] = slice.order.rank_of(bits[i]) >> slice.order.shift();
-    tags[place] = 2 * place + slice.order.sign_of(bits[i]);
+  group.for_each_place(
+      [&](int i, uint32_t place, uint32_t) { bits[i] = group.bits_at(offset, place); });
+  group.for_each_place([&](int i, uint32_t place, uint32_t at) {
+    keys[at] = number | group.order.rank_of(bits[i]) >> group.order.shift();
+    tags[at] = 2 * place + group.order.sign_of(bits[i]);
   });
 }
 
-// `ranks` may be the output itself.
-template <typename T>
+// `keys` may be the output itself.
+template <typename T, typename Key>
 __global__ void __launch_bounds__(kRadixThreads)
-    unrank_kernel(const __grid_constant__ Slice<T> slice, const T* ranks, const uint32_t* tags,
+    unrank_kernel(const __grid_constant__ Group<T> group, const Key* keys, const uint32_t* tags,
                   const __grid_constant__ Outputs outputs) {
-  WordFor<T> keys[kKeysPerThread];
+  WordFor<T> words[kKeysPerThread];
   uint32_t own_tags[kKeysPerThread];
-  slice.for_each_place([&](int i, uint32_t place) {
-    keys[i] = ranks[place];
-    own_tags[i] = tags[place];
+  group.for_each_place([&](int i, uint32_t, uint32_t at) {
+    words[i] = keys[at];
+    own_tags[i] = tags[at];
   });
-  slice.for_each_place([&](int i, uint32_t) {
-    const WordFor<T> rank = keys[i] << slice.order.shift();
-    keys[i] = slice.order.is_nan(rank) ? slice.bits_at(own_tags[i] >> 1)
-                                       : slice.order.bits_of(rank, own_tags[i] & 1);
+  group.for_each_place([&](int i, uint32_t, uint32_t) {
+    const WordFor<T> rank = words[i] << group.order.shift();
+    words[i] = group.order.is_nan(rank) ? group.bits_at(group.own_offset(), own_tags[i] >> 1)
+                                        : group.order.bits_of(rank, own_tags[i] & 1);
   });
-  SliceWriter(outputs, slice.number).write<sizeof(T)>([&](const auto& visit) {
-    slice.for_each_place([&](int i, uint32_t place) { visit(place, keys[i], own_tags[i] >> 1); });
+  SliceWriter(outputs, group.first + group.own_slice()).write<sizeof(T)>([&](const auto& visit) {
+    group.for_each_place(
+        [&](int i, uint32_t place, uint32_t) { visit(place, words[i], own_tags[i] >> 1); });
   });
 }
 
 // Without `scratch`, it only sets `scratch_bytes`.
 template <typename T>
 void sort_ranks(void* scratch, size_t& scratch_bytes, cub::DoubleBuffer<T>& ranks,
-                cub::DoubleBuffer<uint32_t>& tags, uint32_t length, cudaStream_t stream) {
-  check_cuda(cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes, ranks, tags, length, 0,
-                                             8 * sizeof(T), stream));
+                cub::DoubleBuffer<uint32_t>& tags, uint32_t length, int bits, cudaStream_t stream) {
+  check_cuda(cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes, ranks, tags, length, 0, bits,
+                                             stream));
 }
 
-template <typename T>
-void sort_slices(const Plan& plan, const Outputs& outputs, void* workspace, cudaStream_t stream) {
-  const LaunchShape shape{ceil_div(plan.length, kKeysPerBlock), kRadixThreads};
-  for (int64_t number = 0; number < plan.slices; ++number) {
-    const Slice<T> slice{plan.views[kSourceKeys],
-                         number,
+template <typename T, typename Key>
+void sort_groups(const Plan& plan, const Outputs& outputs, void* workspace, cudaStream_t stream) {
+  for (int64_t first = 0; first < plan.slices; first += plan.group) {
+    const uint32_t slices = at_most(plan.slices - first, plan.group);
+    const Group<T> group{plan.views[kSourceKeys],
+                         first,
+                         slices,
                          static_cast<uint32_t>(plan.length),
+                         is_column_wise(outputs.keys),
                          {plan.dtype, plan.descending}};
-    cub::DoubleBuffer<T> ranks(
-        buffer_at<T>(workspace, plan.spare_keys_offset),
-        static_cast<T*>(outputs.keys.data) + outputs.keys.slices.offset_of(number));
+    cub::DoubleBuffer<Key> keys(buffer_at<Key>(workspace, plan.spare_keys_offset),
+                                plan.group > 1 ? buffer_at<Key>(workspace, plan.group_keys_offset)
+                                               : static_cast<Key*>(outputs.keys.data) +
+                                                     outputs.keys.slices.offset_of(first));
     cub::DoubleBuffer<uint32_t> tags(buffer_at<uint32_t>(workspace, plan.positions_offsets[0]),
                                      buffer_at<uint32_t>(workspace, plan.positions_offsets[1]));
-    launch(rank_kernel<T>, shape, stream, slice, ranks.Current(), tags.Current());
+    const LaunchShape shape{group.blocks(), kRadixThreads};
+    launch(rank_kernel<T, Key>, shape, stream, group, keys.Current(), tags.Current());
     const View& indices = outputs.indices;
-    char* scratch = plan.scratch_is_in_indices
-                        ? buffer_at<char>(indices.data,
-                                          indices.slices.offset_of(number) * indices.element_bytes)
-                        : buffer_at<char>(workspace, plan.scratch_offset);
+    char* scratch =
+        plan.scratch_is_in_indices
+            ? buffer_at<char>(indices.data, indices.slices.offset_of(first) * indices.element_bytes)
+            : buffer_at<char>(workspace, plan.scratch_offset);
     size_t scratch_bytes = plan.scratch_bytes;
-    sort_ranks(scratch, scratch_bytes, ranks, tags, slice.length, stream);
-    launch(unrank_kernel<T>, shape, stream, slice, ranks.Current(), tags.Current(), outputs);
+    sort_ranks(scratch, scratch_bytes, keys, tags, slices * group.length,
+               8 * sizeof(T) + std::bit_width(slices - 1), stream);
+    launch(unrank_kernel<T, Key>, shape, stream, group, keys.Current(), tags.Current(), outputs);
   }
-}
-
-template <typename Body>
-void dispatch_key_bytes(int key_bytes, const Body& body) {
-  if (key_bytes == 1) return body.template operator()<uint8_t>();
-  if (key_bytes == 2) return body.template operator()<uint16_t>();
-  if (key_bytes == 4) return body.template operator()<uint32_t>();
-  body.template operator()<uint64_t>();
 }
 
 }  // namespace
 
 int64_t radix_scratch_bytes(int64_t length, int key_bytes) {
   size_t bytes = 0;
-  dispatch_key_bytes(key_bytes, [&]<typename T>() {
+  dispatch_bits(key_bytes, [&]<typename T>() {
     cub::DoubleBuffer<T> no_ranks;
     cub::DoubleBuffer<uint32_t> no_tags;
-    sort_ranks(nullptr, bytes, no_ranks, no_tags, length, nullptr);
+    sort_ranks(nullptr, bytes, no_ranks, no_tags, length, 8 * sizeof(T), nullptr);
   });
   return bytes;
 }
 
 void radix_sort(const Plan& plan, const Outputs& outputs, void* workspace, cudaStream_t stream) {
-  dispatch_key_bytes(size_of(plan.dtype),
-                     [&]<typename T>() { sort_slices<T>(plan, outputs, workspace, stream); });
+  dispatch_bits(size_of(plan.dtype), [&]<typename T>() {
+    (plan.group > 1 ? sort_groups<T, WordFor<T>> : sort_groups<T, T>)(plan, outputs, workspace,
+                                                                      stream);
+  });
 }
 
 }  // namespace gpuops::sort

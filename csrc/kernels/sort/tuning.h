@@ -66,9 +66,17 @@ GPUOPS_HOST_DEVICE constexpr int merge_blocks_per_sm(int word_bytes) {
 // From here a radix sort's pass for each byte beats the many merges. It takes one slice at a time,
 // whereas the merges fill the GPU with several.
 constexpr int64_t min_radix_length(int key_bytes, int64_t slices) {
-  if (key_bytes <= 2) return slices == 1 ? kMaxShortKeysLength + 1 : 3 << 18;
+  if (key_bytes <= 2) return slices == 1 ? kMaxShortKeysLength / key_bytes + 1 : 3 << 18;
   return (int64_t{slices == 1 ? 1 : 3} * key_bytes) << 17;
 }
+// Short keys leave room in a word for their slice's number, which takes one more pass. That beats
+// four merges, and any that has to follow the stride of a column.
+inline constexpr int kMaxRadixGroup = 256;
+inline constexpr int kMinGroupedRowLength = 8 * 17'408 + 1;
+inline constexpr int kMinUngroupedLength = 1 << 21;
+// A group takes 16 bytes a key. So it is this many keys, or half of all, to stay within the 10
+// bytes a key and 16 MB that are promised.
+inline constexpr int kFreeGroupKeys = 1 << 20;
 inline constexpr int kRadixThreads = 256;
 
 }  // namespace gpuops::sort

@@ -26,10 +26,13 @@ struct CudaBackend {
   // The kernels check each entry as they read it.
   static void check_given_groups(const Caller& /*caller*/, const Edges& /*edges*/) {}
 
-  static void propagate(const Caller& /*caller*/, const at::Tensor& out, const Propagation& job) {
+  static void propagate(const Caller& /*caller*/, const at::Tensor& out, Propagation job) {
     const Gpu gpu(out);
+    const bool is_zeroed = zeroes_first(job) && out.is_non_overlapping_and_dense();
+    job.keeps_empty_rows |= is_zeroed;
     const segments::PiecesPlan plan = plan_propagation(job, gpu.limits());
     gpu.run(plan, [&](void* workspace, auto stream) {
+      if (is_zeroed) launch_zeros(job.out.data, out.numel() * out.element_size(), stream);
       launch_propagation(plan, job, workspace, stream);
     });
   }

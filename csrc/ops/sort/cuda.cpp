@@ -17,7 +17,9 @@ void place(Problem& problem, Slot slot, const at::Tensor& tensor) {
 }
 
 Problem problem_of(const Call& call, const Tensors& tensors) {
-  Problem problem{.dtype = dtype_of(tensors.keys), .descending = call.descending};
+  Problem problem{.dtype = dtype_of(tensors.keys),
+                  .descending = call.descending,
+                  .is_in_place = tensors.keys.is_same(tensors.source_keys)};
   problem.dims.reserve(tensors.keys.dim());
   for (const int64_t size : tensors.keys.sizes()) problem.dims.push_back({.size = size});
   for (const int64_t dim : listed(call.axes)) problem.dims[dim].is_named = true;
