@@ -105,7 +105,9 @@ def test_results_and_gradients(device, name):
         for sample in samples_of(name, device, dtype, requires_grad=dtype != torch.int32):
             assert_same_outcome(info_of(name).op, sample)
     # A `scatter` that reduces has no derivative, so only the next test reaches it.
-    assert bool(switch.report().taken) == (name not in [*ONLY_FOR_SPEED, "scatter"])
+    # Of the operators taken for speed, only `topk` has a sample that is large enough.
+    is_taken = name not in [*ONLY_FOR_SPEED, "scatter"] or (name, device) == ("topk", "cuda")
+    assert bool(switch.report().taken) == is_taken
 
 
 @pytest.mark.parametrize("name", ACCUMULATING)
