@@ -1,4 +1,25 @@
-"""gpuops: a function for each operator. The import also registers them in `torch.ops.gpuops`."""
+"""gpuops: fast, repeatable CUDA operators for the memory-bound work of a training step.
+
+To speed up a model without rewriting it:
+
+    enable()        sends PyTorch's own accumulations by index, such as `index_add`, to gpuops
+    patch(model)    moves a model's `nn.Embedding` and `nn.EmbeddingBag` modules to gpuops
+
+To call the operators yourself, on CUDA or on the CPU:
+
+    scatters        scatter, segment_reduce, scatter_softmax, propagate, Graph
+    embeddings      embedding, embedding_bag, and their backward and accumulate forms
+    reductions      sum, mean, prod, max, min, amax, amin, argmax, argmin, logsumexp, reduce
+    broadcasts      broadcast, broadcast_reduce
+    sorts           sort, sort_by_key, topk, nearest
+    many tensors    multi_dot, multi_axpy_, multi_mm
+
+A name that ends in `_` writes in place. The help of each operator's function has an example, and
+the import registers the operator itself in `torch.ops.gpuops`.
+
+`torch_ops.nn` has the embedding modules, and `torch_ops.optim` has optimizers for their tables.
+Import `torch_ops.torchrec` for TorchRec's sharder, and `torch_ops.word2vec` to train word vectors.
+"""
 
 import importlib
 from typing import TYPE_CHECKING

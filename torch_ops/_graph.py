@@ -16,9 +16,11 @@ _TENSORS = ("_source", "_target", "_num_sources", "_num_targets", "_by_target", 
 
 
 class Graph:
-    """The edges from `source[i]` to `target[i]`, whose two sides may have different nodes.
+    """The edges from `source[i]` to `target[i]`, grouped once for many layers and steps to reuse.
 
-    It keeps its own copy of them. Weights, messages and scores are in the order of the edges.
+    `source` and `target` are 1-d, with values below `num_sources` and `num_targets`. In an ordinary
+    graph, both of those are the number of nodes. The graph keeps its own copy of the edges.
+    Weights, messages and scores are in the order in which you gave the edges.
 
     >>> graph = torch_ops.Graph(torch.tensor([0, 1, 1]), torch.tensor([1, 0, 1]), 2, 2)
     >>> graph.propagate(torch.tensor([[1.0], [2.0]]))
@@ -44,10 +46,12 @@ class Graph:
 
     @property
     def num_sources(self) -> int:
+        """The number of nodes that an edge may leave."""
         return self._num_sources.shape[0]
 
     @property
     def num_targets(self) -> int:
+        """The number of nodes that an edge may enter."""
         return self._num_targets.shape[0]
 
     @property
@@ -59,7 +63,11 @@ class Graph:
         return self._target.device
 
     def propagate(self, x: Tensor, reduce: str = "sum", weight: Tensor | None = None) -> Tensor:
-        """Reduces `x[source] * weight` at each target, as `torch_ops.propagate` does."""
+        """Reduces the rows `x[source]` at their targets, as `torch_ops.propagate` does.
+
+        `reduce` is "sum", "mean", "amax" or "amin". `weight` scales each edge's row. It is
+        `[edges]`, or `[edges, heads]` for an `x` of `[nodes, heads, width]`.
+        """
         _check_rows("propagate", "x", x, self.num_sources, "sources")
         if weight is not None:
             x = x.to(torch.promote_types(x.dtype, weight.dtype))

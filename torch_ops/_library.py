@@ -15,14 +15,19 @@ _FOLDER = Path(__file__).parent
 
 @dataclass(frozen=True)
 class BuildInfo:
-    """What the library was built from and for."""
+    """What the library was built from and for, as `build_info` returns it.
+
+    In `architectures`, sm_XY is machine code and compute_XY is PTX. `left_out` has the entries of
+    TORCH_CUDA_ARCH_LIST that could not be built. In a CPU-only build, `cuda_version` is None and
+    `cpu_only_reason` says why.
+    """
 
     version: str
     torch_version: str
-    cuda_version: str | None  # None in a CPU-only build
-    architectures: tuple[str, ...]  # sm_XY is machine code, compute_XY is PTX
-    cpu_only_reason: str | None = None  # why the CUDA kernels were left out
-    left_out: tuple[str, ...] = ()  # the entries of TORCH_CUDA_ARCH_LIST that could not be built
+    cuda_version: str | None
+    architectures: tuple[str, ...]
+    cpu_only_reason: str | None = None
+    left_out: tuple[str, ...] = ()
 
     def covers(self, capability: tuple[int, int]) -> bool:
         """Whether the kernels can run on a GPU of this compute capability."""

@@ -12,23 +12,32 @@ from torch.utils._pytree import tree_map_only
 
 @dataclass(frozen=True)
 class Plan:
-    """The choices that one of the CUDA engines makes for a call."""
+    """How one step of a call would run on the GPU, as `plans` returns it.
+
+    `name` is the family of kernels, and `strategy` is the one chosen from it. `grid` has the blocks
+    of each launch that the plan decides. `workspace_bytes` is the temporary memory, without the
+    scratch memory that CUB asks for. Strategies and `details` may change between releases.
+    """
 
     name: str
     strategy: str
-    grid: tuple[int, ...]  # the blocks of each launch that the plan decides
-    workspace_bytes: int  # without the scratch memory that CUB asks for on the GPU
+    grid: tuple[int, ...]
+    workspace_bytes: int
     details: dict[str, int]
 
 
 @dataclass(frozen=True)
 class ReducePlan:
-    """The choices that the CUDA engine makes for one reduction."""
+    """How a reduction would run on the GPU, as `plan_reduce` returns it.
+
+    `strategy` names the first kernel, and `stages` counts the launches. `grid` has the blocks of
+    each stage, and `splits` blocks of the first stage share each output.
+    """
 
     strategy: str
-    stages: int  # kernel launches
-    grid: tuple[int, ...]  # blocks in each stage
-    splits: int  # first-stage blocks for each output
+    stages: int
+    grid: tuple[int, ...]
+    splits: int
     workspace_bytes: int
 
 

@@ -13,17 +13,21 @@ _thread = threading.local()
 
 
 class CallCount(NamedTuple):
-    """The calls of one operator that met the same fate."""
+    """A line of a `Report`: how many `times` the operator named `call` was taken or declined.
+
+    `reason` says why the calls were declined, and is empty if they were taken. `is_repeatable` says
+    whether they give the same bits in every run.
+    """
 
     call: str
-    reason: str  # why they were declined, or empty if they were taken
+    reason: str
     times: int
     is_repeatable: bool
 
 
 @dataclass(frozen=True)
 class Report:
-    """Which calls were taken, which were declined, and why. Print it for a table."""
+    """Which calls gpuops took, which it left to PyTorch, and why. Print it for a table."""
 
     taken: tuple[CallCount, ...]
     declined: tuple[CallCount, ...]
@@ -47,7 +51,7 @@ class Report:
 
 
 class Switch:
-    """What `enable` returns. At the end of a `with` block, it restores what was before."""
+    """What `enable` returns. At the end of a `with` block, it puts the switch back as it was."""
 
     def __init__(self, was_held: bool) -> None:
         self._was_held = was_held
@@ -83,9 +87,13 @@ class Switch:
 
 
 def enable() -> Switch:
-    """Runs PyTorch's accumulations by index on gpuops, in all threads, so that they repeat.
+    """Runs PyTorch's accumulations by index on gpuops, so that they give the same bits every run.
 
-    It stays on until `disable()`, or to the end of the block in `with torch_ops.enable():`.
+    Those are `index_add`, `scatter_add`, `scatter_reduce` and the like, and the backwards of
+    indexing and of embeddings. On CUDA it also takes `topk` and some gathers, reductions and sorts.
+
+    It applies to all threads and to `torch.compile`. It stays on until `disable()`, or to the end
+    of the block in `with torch_ops.enable():`. Keep the backward inside that block.
 
     >>> with torch_ops.enable() as switch:
     ...     torch.zeros(2).index_add(0, torch.tensor([1, 1]), torch.ones(2))
@@ -106,7 +114,7 @@ def disable() -> None:
 
 
 def is_enabled() -> bool:
-    """Whether the switch is on."""
+    """Whether `enable` is in effect."""
     return compiled_switch.is_on
 
 

@@ -43,10 +43,10 @@ def propagate(
     *,
     weight: Tensor | None = None,
 ) -> Tensor:
-    """`scatter(x[source] * weight, target, size, reduce)`, without storing the messages.
+    """`scatter(x[source], target, size, reduce)`, without storing the messages `x[source]`.
 
-    `weight` is `[edges]`, or `[edges, heads]` for an `x` of `[nodes, heads, width]`. Use a `Graph`
-    for edges that serve more than one call.
+    `weight` scales each edge's message. It is `[edges]`, or `[edges, heads]` for an `x` of
+    `[nodes, heads, width]`. Use a `Graph` for edges that serve more than one call.
 
     >>> x, source, target = torch.tensor([[1.0], [2.0]]), torch.tensor([0, 1]), torch.tensor([1, 1])
     >>> torch_ops.propagate(x, source, target, size=2, weight=torch.tensor([10.0, 1.0]))

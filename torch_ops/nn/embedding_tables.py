@@ -22,6 +22,10 @@ class EmbeddingTables(nn.ModuleList):
     tables or for each. `features[f]` is the table of feature `f`; by default each table has one
     feature. The parameters and the state dict are those of a `ModuleList` of bags. With an
     optimizer from `torch_ops.optim`, no gradient of a table's size is stored.
+
+    >>> tables = torch_ops.nn.EmbeddingTables([(1000, 16), (50, 8)])
+    >>> tables(torch.tensor([[3, 7], [999, 7], [3, 0]])).shape  # one id a sample for each table
+    torch.Size([3, 24])
     """
 
     features: list[int] | None
@@ -50,7 +54,7 @@ class EmbeddingTables(nn.ModuleList):
     def from_bags(
         cls: type[Tables], bags: Iterable[nn.Module], *, features: Iterable[int] | None = None
     ) -> Tables:
-        """A layer of these very bags, so that it shares their weights."""
+        """Makes a layer from existing `nn.EmbeddingBag`s, and shares their weights and modes."""
         layer = cls.__new__(cls)
         nn.ModuleList.__init__(layer)
         layer._adopt(bags, features)
@@ -70,10 +74,11 @@ class EmbeddingTables(nn.ModuleList):
         offsets: Tensor | None = None,
         per_sample_weights: Tensor | None = None,
     ) -> Tensor:
-        """Returns [batch, the features' widths side by side].
+        """Returns a row for each sample, with the features' pooled vectors side by side.
 
         `indices` has the ids of feature 0 for the whole batch, then those of feature 1, and so on,
         with `features * batch + 1` offsets. Without offsets it is [batch, features], one id each.
+        `per_sample_weights` has the shape of `indices`, and needs every mode to be "sum".
         """
         tables: list[Tensor] = []
         means: list[int] = []

@@ -105,7 +105,7 @@ class RowOptimizer(torch.optim.Optimizer):
 
     @internals.never_compiled
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """As torch's, without the profiler's range, which costs more than the work."""
+        """Resets the gradients as torch does. It skips the profiler's range, which is costly."""
         if not set_to_none:
             return super().zero_grad(set_to_none)
         for parameter in self._parameters():
@@ -183,7 +183,7 @@ class RowOptimizer(torch.optim.Optimizer):
         return hash((group.get("seed", self.seed), self._positions[id(parameter)])) % 2**32
 
     def state_dict(self) -> dict[str, Any]:
-        """As that of the namesake in `torch.optim`, which can load it."""
+        """Returns the state in the format of the `torch.optim` namesake, which can load it."""
         stored = super().state_dict()
         stored["state"] = {
             key: state | {"step": self._stored_step(float(state["step"]))}
@@ -194,7 +194,7 @@ class RowOptimizer(torch.optim.Optimizer):
         return stored
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Also takes the state dict of the namesake in `torch.optim`."""
+        """Loads a state dict of this class, or of its namesake in `torch.optim`."""
         keys = [key for group in state_dict["param_groups"] for key in group["params"]]
         for parameter, key in zip(self._parameters(), keys, strict=False):
             self._check_shapes(state_dict["state"].get(key, {}), parameter, key)

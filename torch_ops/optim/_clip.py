@@ -21,9 +21,10 @@ def clip_grad_norm_(
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
 ) -> Tensor:
-    """`torch.nn.utils.clip_grad_norm_`, also for sparse gradients. Returns the norm before.
+    """`torch.nn.utils.clip_grad_norm_`, also for sparse gradients. Returns the unclipped norm.
 
-    With `norm_type=2`, the gradients of `EmbeddingTables` take one number a row while it runs.
+    With `norm_type=2`, it does not make the dense gradients of an `EmbeddingTables`. It needs only
+    one number for each of their rows while it runs.
     """
     norm_type = float(norm_type)
     tables: list[Tensor] = []

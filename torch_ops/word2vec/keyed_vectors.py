@@ -21,7 +21,10 @@ Neighbours = list[tuple[Key, float]]
 
 
 class KeyedVectors:
-    """Row i of `vectors` belongs to `index_to_key[i]`."""
+    """Words and their vectors, with gensim's queries. Row i of `vectors` is `index_to_key[i]`'s.
+
+    Get one from `Word2Vec.wv`, or from a file with `KeyedVectors.load_word2vec_format`.
+    """
 
     def __init__(self, keys: Iterable[Key] | Tensor, vectors: Tensor) -> None:
         self.index_to_key = [as_key(key) for key in keys]
@@ -95,19 +98,23 @@ class KeyedVectors:
         self.vectors[self._indices(keys)] = torch.as_tensor(vectors).detach().to(self.vectors)
 
     def get_index(self, key: Key) -> int:
+        """The word's row in `vectors`. An unknown word raises a KeyError."""
         index = self._find(key)
         if index is None:
             raise KeyError(f"{key!r} is not in the vocabulary")
         return index
 
     def get_vector(self, key: Key, norm: bool = False) -> Tensor:
+        """A copy of the word's vector, scaled to length 1 if `norm` is set."""
         vector = self.vectors[self.get_index(key)]
         return unit(vector) if norm else vector.clone()
 
     def similarity(self, w1: Key, w2: Key) -> float:
+        """The cosine between two words."""
         return float(cosines(self[[w1]], self[w2]))
 
     def distance(self, w1: Key, w2: Key) -> float:
+        """1 minus the cosine between two words."""
         return 1 - self.similarity(w1, w2)
 
     def n_similarity(self, ws1: Sequence[Key], ws2: Sequence[Key]) -> float:
@@ -173,11 +180,13 @@ class KeyedVectors:
     def similar_by_word(
         self, word: Key, topn: int = 10, restrict_vocab: int | None = None
     ) -> Neighbours:
+        """The `topn` other words nearest to `word`, each with its cosine."""
         return self.most_similar([word], topn=topn, restrict_vocab=restrict_vocab)
 
     def similar_by_vector(
         self, vector: Tensor, topn: int = 10, restrict_vocab: int | None = None
     ) -> Neighbours:
+        """The `topn` words nearest to `vector`, each with its cosine."""
         return self.most_similar([vector], topn=topn, restrict_vocab=restrict_vocab)
 
     @cached_property
