@@ -26,7 +26,7 @@ def test_every_operator_has_a_plan_and_changes_nothing(example):
     [
         (100_000, 8, "private_tables"),
         (100, 50_000, "shared_rows"),
-        (5000, 50_000, "rank_sort"),
+        (5000, 500, "rank_sort"),
         (100_000, 50_000, "bucket_sort"),
         (100_000, 5_000_000, "grid_radix_sort"),
         (10_000_000, 50_000, "cub_radix_sort"),

@@ -145,6 +145,6 @@ if _cpu_only_reason := build_info().cpu_only_reason:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name == "torchrec":
-            return importlib.import_module("torch_ops.torchrec")
+        if name in ("torchrec", "word2vec"):
+            return importlib.import_module(f"torch_ops.{name}")
         raise AttributeError(f"module 'torch_ops' has no attribute {name!r}")

@@ -46,7 +46,6 @@ class _Limits(NamedTuple):
 
     sm_count: int = 132
     shared_bytes_per_block: int = 227 << 10
-    largest_cluster: int = 8
 
 
 def plans(function: Callable[..., object], /, *args: object, **kwargs: object) -> list[Plan]:
@@ -88,9 +87,8 @@ def _limits_of(device: torch.device) -> _Limits:
     if device.type != "cuda":
         return _Limits()
     gpu = torch.cuda.get_device_properties(device)
-    cluster = _Limits().largest_cluster if gpu.major >= 9 else 1
     shared_bytes = gpu.shared_memory_per_block_optin  # type: ignore[attr-defined]
-    return _Limits(gpu.multi_processor_count, shared_bytes, cluster)
+    return _Limits(gpu.multi_processor_count, shared_bytes)
 
 
 class _OnMeta(TorchFunctionMode):

@@ -1,5 +1,6 @@
 #include "kernels/bags/dots.cu"
 #include "kernels/bags/feature_ids.cu"
 #include "kernels/bags/members.cu"
+#include "kernels/bags/order_features.cu"
 #include "kernels/bags/pool.cu"
 #include "kernels/bags/share_out.cu"

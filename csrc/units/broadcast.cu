@@ -1,6 +1,7 @@
 #include "kernels/broadcast/launch.cu"
 #include "kernels/broadcast/map.cu"
 #include "kernels/broadcast/plain_sweep.cu"
+#include "kernels/broadcast/row_sweep.cu"
 #include "kernels/broadcast/shallow.cu"
 #include "kernels/broadcast/sweep.cu"
 #include "kernels/broadcast/tiled_gradient.cu"

@@ -43,11 +43,21 @@ def test_vector_width_and_column_tiles(device, width):
         check_operators(bags_of([3, 0, 130, 9], 20, device), 20, width, dtype)
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("width", [12, 64, 264])
+def test_calls_large_enough_for_the_widest_vectors(width):
+    sms = torch.cuda.get_device_properties().multi_processor_count
+    lengths = [3, 0, 130, 9] + [1, 2, 0] * (sms * 600 // width)
+    for dtype in FLOAT_DTYPES:
+        check_operators(bags_of(lengths, 500, "cuda"), 500, width, dtype)
+
+
 # name: (rows, ids), given the number of SMs, and which of the two the threshold is in.
 ROWS, IDS = range(2)
 SORTS = {
     "smallest tile": lambda sms: ((1000, 64), IDS),
     "rank sort": lambda sms: ((1000, 8192), IDS),
+    "rank sort or bucket sort": lambda sms: ((5000, 4096), IDS),
     "one radix pass": lambda sms: ((2**10, 9000), ROWS),
     "bucket sort": lambda sms: ((2**20, 9000), ROWS),
     "private rows, which bags do not use": lambda sms: ((64, 10_000), ROWS),

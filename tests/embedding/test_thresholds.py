@@ -15,9 +15,12 @@ THRESHOLDS = {
     "cpu digit": ((2**11, 5000, 2), ROWS),
     "lanes of a team, scalar": ((1000, 20_000, 32), WIDTH),
     "lanes of a lookup, scalar": ((1000, 500, 256), WIDTH),
-    "shared rows": ((1000, 1024, 8), IDS),
+    "small blocks of shared rows": ((1000, 1024, 8), IDS),
+    "shared rows": ((1000, 4096, 8), IDS),
+    "shared rows or private tables": ((3, 1024, 8), IDS),
     "columns of shared rows": ((30, 100, 2048), WIDTH),
     "rank sort": ((1000, 8192, 8), IDS),
+    "rank sort or bucket sort": ((5000, 4096, 8), IDS),
     "one radix pass": ((2**10, 9000, 4), ROWS),
     "bucket sort": ((2**20, 9000, 1), ROWS),
     "private rows": ((64, 10_000, 8), ROWS),
@@ -28,7 +31,8 @@ THRESHOLDS = {
 # These depend on the number of SMs, or take too much memory for a CPU test.
 CUDA_THRESHOLDS = {
     "small lookup": lambda sms: ((1000, sms * 8 * 2, 1024), IDS),
-    "blocks of shared rows": lambda sms: ((1000, sms * 6, 4096), IDS),
+    "blocks of shared rows": lambda sms: ((1000, sms * 8, 4096), IDS),
+    "passes of shared rows": lambda sms: ((1000, 3000, 512), WIDTH),
     "small batch": lambda sms: ((1000, sms * 3 // 2 * 64, 128), IDS),
     "one item a thread": lambda sms: ((1000, sms * 1024, 2), IDS),
     "one tile a block": lambda sms: ((1000, sms * 8192, 2), IDS),

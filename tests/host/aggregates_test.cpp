@@ -5,6 +5,7 @@
 
 #include "kernels/aggregates/plan.h"
 #include "kernels/aggregates/tuning.h"
+#include "support.h"
 
 namespace gpuops::aggregates {
 namespace {
@@ -32,8 +33,8 @@ TEST(AggregatesPlan, Thresholds) {
     EXPECT_EQ(blocks_of({.size = tile + 1}, dtype), 2);
     EXPECT_EQ(blocks_of({.size = (tile << 22) + 1}, dtype), (1 << 22) + 1);
   }
-  EXPECT_EQ(tiles_of(product_of(64, 1, 64)), 1);
-  EXPECT_EQ(tiles_of(product_of(65, 1, 129)), 6);
+  EXPECT_EQ(tiles_of(product_of(64, 1, 64), 64), 1);
+  EXPECT_EQ(tiles_of(product_of(65, 1, 129), 64), 6);
   EXPECT_EQ(splits_of(product_of(1, 0, 1)), 1);
   EXPECT_EQ(splits_of(product_of(1, 2048, 1)), 1);
   EXPECT_EQ(splits_of(product_of(1, 2049, 1)), 2);
@@ -57,9 +58,16 @@ TEST(AggregatesPlan, OnlySplitItemsTakeWorkspace) {
     EXPECT_EQ(plan_dots(pairs).workspace_bytes, 5 * partial_bytes);
 
     std::vector<Product> products{product_of(100, 2048, 100), product_of(3, 0, 3)};
-    EXPECT_EQ(plan_products(products, dtype).workspace_bytes, 0);
+    EXPECT_EQ(plan_products(products, dtype, kH100).workspace_bytes, 0);
     products.push_back(product_of(5, 4097, 7));
-    EXPECT_EQ(plan_products(products, dtype).workspace_bytes, partial_bytes * 3 * 5 * 7);
+    EXPECT_EQ(plan_products(products, dtype, kH100).workspace_bytes, partial_bytes * 3 * 5 * 7);
+  }
+}
+
+TEST(AggregatesPlan, FewProductsGetLowTiles) {
+  for (const auto& [count, rows] : {std::pair(1, 16), {66, 16}, {67, 32}, {132, 32}, {133, 64}}) {
+    const std::vector products(count, product_of(64, 64, 64));
+    EXPECT_EQ(plan_products(products, Dtype::kFloat32, kH100).tile_rows, rows);
   }
 }
 

@@ -51,7 +51,7 @@ TEST(BagsPlan, BagsKnownToBeShortNeedNoPartials) {
 
 TEST(BagsPlan, VectorsFollowTheLeastAlignedArgument) {
   const auto vector_for = [](int64_t width, int start) {
-    PoolArgs args = equal_bags(3, 5);
+    PoolArgs args = equal_bags(100'000, 5);
     args.table = table_of(width);
     args.table.data = memory + start;
     return plan_one(args).features[0].vector;
@@ -63,6 +63,12 @@ TEST(BagsPlan, VectorsFollowTheLeastAlignedArgument) {
 
   const RowsView grad{memory + 4, Dtype::kBFloat16, StridedLayout::linear(64), 1};
   EXPECT_EQ(plan_bag_dots({.table = table_of(64), .grad = grad}).vector, 2);
+}
+
+TEST(BagsPlan, OnlySmallCallsGetNarrowVectors) {
+  EXPECT_EQ(plan_one(equal_bags(3000, 1)).features[0].vector, 2);
+  EXPECT_EQ(plan_one(equal_bags(3200, 1)).features[0].vector, 8);
+  EXPECT_EQ(plan_one(equal_bags(1, 1'000'000)).features[0].vector, 8);
 }
 
 TEST(BagsPlan, GradientsAreAlwaysSorted) {

@@ -178,7 +178,8 @@ TEST(BroadcastPlan, GradientPaths) {
   EXPECT_EQ(backward_of({{9, 20}, {9, 20}}), "KK-");
   EXPECT_EQ(backward_of({{9, 21}, {9, 21}}), "KK- gathered");
   EXPECT_EQ(backward_of({{9, 40}, {9, 1}}), "KR-");
-  EXPECT_EQ(backward_of({{5, 600}, {5, 1}}), "KR-+");
+  EXPECT_EQ(backward_of({{5, 600}, {5, 1}}), "KR-");
+  EXPECT_EQ(backward_of({{5, 6000}, {5, 1}}), "KR-+");
   EXPECT_EQ(backward_of({{50, 24}, {1, 24}}), "KC-");
   EXPECT_EQ(backward_of({{50, 23}, {1, 23}}), "KC- gathered");
   EXPECT_EQ(backward_of({{150, 256}, {1, 256}}), "KC-+");
@@ -281,6 +282,20 @@ void check(const Streams& streams) {
   }
 }
 
+TEST(BroadcastPlan, TeamsWalkLongRows) {
+  const auto vector_for = [](int64_t columns, Dtype dtype) {
+    const Call call{{1000, columns}, {1000, 1}, 0, Op::kMul, dtype};
+    return std::get<Sweep>(plan_gradients(call.backward(), {}, kH100).passes[0].kernel).row_vector;
+  };
+  EXPECT_EQ(vector_for(60, Dtype::kFloat32), 0);
+  EXPECT_EQ(vector_for(64, Dtype::kFloat32), 4);
+  EXPECT_EQ(vector_for(127, Dtype::kFloat32), 0);
+  EXPECT_EQ(vector_for(129, Dtype::kFloat32), 1);
+  EXPECT_EQ(vector_for(128, Dtype::kBFloat16), 8);
+  EXPECT_EQ(vector_for(132, Dtype::kBFloat16), 4);
+  EXPECT_EQ(vector_for(128, Dtype::kFloat64), 0);
+}
+
 void check(const Sweep& sweep) {
   EXPECT_TRUE(!sweep.plain_dtype || sweep.row_layout.rank == 1);
   EXPECT_TRUE(is_power_of_two(sweep.lanes));
@@ -288,8 +303,9 @@ void check(const Sweep& sweep) {
   EXPECT_LE(sweep.lanes, kWarpSize);
   EXPECT_LE(sweep.lanes * sweep.row_teams, kBlockThreads);
   EXPECT_TRUE(splits_cover(sweep.splits, int64_t{sweep.chunk} * sweep.row_teams, sweep.rows));
-  EXPECT_TRUE(
-      splits_cover(sweep.column_tiles, int64_t{sweep.lanes} * kGradientColumns, sweep.columns));
+  EXPECT_TRUE(splits_cover(sweep.column_tiles, sweep.tile_columns, sweep.columns));
+  EXPECT_EQ(sweep.tile_columns % (sweep.lanes * std::max(sweep.row_vector, 1)), 0);
+  EXPECT_EQ(sweep.columns % std::max(sweep.row_vector, 1), 0);
 }
 
 Call random_call(std::mt19937& random) {

@@ -31,10 +31,14 @@ Grouping grouping_of(int64_t ids, int64_t rows, int64_t width = 8) {
 // tests/embedding/test_thresholds.py runs the kernels on both sides of the same values.
 TEST(SegmentsPlan, GroupingsChangeAtTheirThresholds) {
   EXPECT_EQ(grouping_of(0, 1000), Grouping::kNothing);
-  EXPECT_EQ(grouping_of(1024, 1000), Grouping::kSharedRows);
-  EXPECT_EQ(grouping_of(1025, 1000), Grouping::kRankSort);
-  EXPECT_EQ(grouping_of(132 * 6, 1000, 4096), Grouping::kSharedRows);
-  EXPECT_EQ(grouping_of(132 * 6 + 1, 1000, 4096), Grouping::kRankSort);
+  EXPECT_EQ(grouping_of(4096, 1000), Grouping::kSharedRows);
+  EXPECT_EQ(grouping_of(4097, 1000), Grouping::kRankSort);
+  EXPECT_EQ(grouping_of(132 * 8, 1000, 4096), Grouping::kSharedRows);
+  EXPECT_EQ(grouping_of(132 * 8 + 1, 1000, 4096), Grouping::kRankSort);
+  EXPECT_EQ(grouping_of(4096, 5000, 4096), Grouping::kRankSort);
+  EXPECT_EQ(grouping_of(4097, 5000, 4096), Grouping::kBucketSort);
+  EXPECT_EQ(grouping_of(1024, 2), Grouping::kSharedRows);
+  EXPECT_EQ(grouping_of(1025, 2), Grouping::kPrivateTables);
   EXPECT_EQ(grouping_of(8192, 1000), Grouping::kRankSort);
   EXPECT_EQ(grouping_of(8193, 1000), Grouping::kGridRadixSort);
   EXPECT_EQ(grouping_of(132 * 32768, 1000), Grouping::kGridRadixSort);
@@ -49,7 +53,7 @@ TEST(SegmentsPlan, GroupingsChangeAtTheirThresholds) {
   EXPECT_EQ(grouping_of(10'000, 64), Grouping::kPrivateTables);
   EXPECT_EQ(grouping_of(10'000, 65), Grouping::kGridRadixSort);
   EXPECT_EQ(grouping_of(1280, 20), Grouping::kPrivateTables);
-  EXPECT_EQ(grouping_of(1279, 20), Grouping::kRankSort);
+  EXPECT_EQ(grouping_of(1279, 20), Grouping::kSharedRows);
   EXPECT_EQ(grouping_of(10'000, 50, 315), Grouping::kPrivateTables);
   EXPECT_EQ(grouping_of(10'000, 50, 316), Grouping::kGridRadixSort);
 }
@@ -94,8 +98,10 @@ void expect_sound(const Problem& problem, const DeviceLimits& limits) {
   const int64_t grad_bytes = problem.ids * problem.width * size_of(problem.value_dtype);
   EXPECT_LE(plan.workspace_bytes, 32 * problem.ids + grad_bytes / 8 + 16'000'000);
   if (plan.grouping == Grouping::kSharedRows) {
-    EXPECT_GE(plan.shared_rows.blocks * kBlockThreads * plan.shared_rows.vector,
-              problem.ids * problem.width);
+    const SharedRowsPlan& shared = plan.shared_rows;
+    EXPECT_GE(shared.threads * kSharedRowsIdsPerThread, problem.ids);
+    EXPECT_GE(shared.id_tiles * shared.threads / kWarpSize, problem.ids);
+    EXPECT_GE(shared.blocks / shared.id_tiles * shared.tile * shared.vector, problem.width);
   } else {
     expect_levels_finish(plan, problem);
   }

@@ -51,35 +51,21 @@ Plan plan_of(const Call& call, const DeviceLimits& limits = kH100) {
 TEST(SortPlan, Thresholds) {
   for (const Dtype dtype : kKeyOfEachSize) {
     const int bytes = size_of(dtype);
-    const int64_t in_block = bytes <= 2 ? 32'768 : 34'816 / bytes;
-    const int64_t longest = bytes <= 2 ? in_block : 8 * in_block;
-    const int64_t first_run = bytes <= 2 ? 17'408 : longest;
+    const int64_t longest = 65'536 / std::max(bytes, 2);
     EXPECT_EQ(longest_in_one_pass(dtype, kH100), longest);
-    for (int blocks = 1; blocks * in_block < longest; blocks *= 2) {
-      EXPECT_EQ(plan_of({dtype, blocks * in_block}).block.cluster, blocks);
-      EXPECT_EQ(plan_of({dtype, blocks * in_block + 1}).block.cluster, 2 * blocks);
-    }
     EXPECT_EQ(plan_of({dtype, longest}).strategy, Strategy::kBlock);
     EXPECT_EQ(plan_of({dtype, longest + 1}).strategy, Strategy::kMerges);
     for (int merges = 1; merges < 5; ++merges) {
       for (const int over : {0, 1}) {
-        const int64_t length = (first_run << merges) + over;
-        EXPECT_EQ(
-            plan_of({.dtype = dtype, .length = length, .columns = true, .keys_alone = bytes <= 2})
-                .merges,
-            merges + over);
-        // Rows start from clusters of two and not eight.
-        EXPECT_EQ(plan_of({.dtype = dtype, .length = length, .keys_alone = true}).merges,
-                  merges + over + (bytes <= 2 ? 0 : 2));
-      }
-    }
-    for (const int run : kRunLengths) {
-      if (run <= longest_run(bytes)) {
-        EXPECT_EQ(plan_of({dtype, run, 1 << 20}).block.run, run);
+        const Call call{.dtype = dtype,
+                        .length = (longest << merges) + over,
+                        .slices = 200,
+                        .keys_alone = true};
+        EXPECT_EQ(plan_of(call).merges, merges + over);
       }
     }
     const int64_t lone = bytes <= 2 ? 32'768 / bytes + 1 : bytes << 17;
-    const int64_t huge = bytes <= 2 ? 8 * first_run + 1 : int64_t{3} * bytes << 17;
+    const int64_t huge = bytes <= 2 ? 4 * longest + 1 : int64_t{3} * bytes << 17;
     EXPECT_NE(plan_of({dtype, lone - 1, 1}).strategy, Strategy::kRadix);
     EXPECT_EQ(plan_of({dtype, lone, 1}).strategy, Strategy::kRadix);
     EXPECT_EQ(plan_of({dtype, huge - 1}).strategy, Strategy::kMerges);
@@ -90,68 +76,68 @@ TEST(SortPlan, Thresholds) {
   }
 }
 
+TEST(SortPlan, FewSlicesAreSpreadOverTheGpu) {
+  EXPECT_EQ(plan_of({Dtype::kFloat32, 100, 132}).block.blocks, 132);
+  EXPECT_EQ(plan_of({Dtype::kFloat32, 65'536, 200}).block.tile, 16'384);
+  EXPECT_EQ(plan_of({Dtype::kFloat32, 65'536, 2}).block.tile, kMinMergedTile);
+}
+
+TEST(SortPlan, TallColumnsOfShortKeysAreReadTogether) {
+  const auto plan_for = [](int64_t length) { return plan_of({Dtype::kBFloat16, length, 6, true}); };
+  EXPECT_TRUE(plan_for((1 << 21) - 1).numbers_slices);
+  EXPECT_FALSE(plan_for(1 << 21).numbers_slices);
+  EXPECT_EQ(plan_for(1 << 21).group, 6);
+}
+
 TEST(SortPlan, RadixScratchIsWhatCubAsksFor) {
   const Plan plan = plan_of({Dtype::kBFloat16, 32'769, 1});
   EXPECT_EQ(plan.scratch_bytes, scratch_bytes(32'769, 2));
   EXPECT_FALSE(plan.scratch_is_in_indices);
 }
 
-TEST(SortPlan, ClustersFitAPartOfTheGpu) {
-  DeviceLimits part = kH100;
-  for (const auto& [room, cluster] : {std::pair(1, 1), {2, 2}, {6, 4}, {16, 8}}) {
-    part.largest_cluster = room;
-    const int longest = longest_in_one_pass(Dtype::kFloat32, part);
-    EXPECT_EQ(plan_of({Dtype::kFloat32, longest}, part).block.cluster, cluster);
-    EXPECT_EQ(
-        plan_of({.dtype = Dtype::kFloat32, .length = 500'000, .columns = true}, part).block.cluster,
-        cluster);
-  }
-}
-
 void expect_sound_blocks(const Plan& plan, const DeviceLimits& limits) {
   const BlockPlan& block = plan.block;
-  const int bytes = size_of(plan.dtype);
-  const int item_bytes = bytes <= 2 ? 4 : bytes + (plan.has_positions ? 4 : 0);
-  EXPECT_LE(block.run, longest_run(bytes));
+  const int bytes = std::max(size_of(plan.dtype), 2);
   EXPECT_EQ(block.threads % kWarpSize, 0);
   EXPECT_LE(block.threads, max_block_threads(bytes));
   EXPECT_GE(block.slices, 1);
-  EXPECT_LE(block.slices * block.team_threads, block.threads);
-  EXPECT_LE(block.tile, block.team_threads * block.run);
-  EXPECT_LE(block.team_threads * block.run, block.pitch);
-  // The range of SmallDivisor, and of a short key's position.
-  EXPECT_LT(block.threads * block.run, 1 << 16);
-  EXPECT_LE(block.tile, 1 << 15);
-  const int64_t run = int64_t{block.cluster} * block.tile;
-  if (block.cluster > 1) {
-    EXPECT_TRUE(takes_clusters(bytes));
-    EXPECT_LE(block.cluster, std::min(limits.largest_cluster, 8));
-    EXPECT_EQ(block.slices, 1);
-    EXPECT_EQ(block.run, kMergeRun);
-    EXPECT_GE(block.threads, 2 * kWarpSize);
-    EXPECT_LT(run * block.tile, int64_t{1} << 31);
+  EXPECT_LE(block.tile, block.pitch);
+  EXPECT_LE(block.slices * block.pitch, block.threads * kRun);
+  EXPECT_EQ(block.team_threads, std::max(block.pitch / kRun, 1));
+  if (block.team_threads > kWarpSize) {
+    EXPECT_EQ(block.pitch % kWarpKeys, 0);
+    EXPECT_EQ(block.slices * block.team_threads, block.threads);
+  } else {
+    EXPECT_EQ(block.pitch, power_of_two_above(block.pitch));
   }
+  const int last_slot = block.threads * kRun - 1;
+  EXPECT_LT(skewed(last_slot, bytes) * bytes, block.slots_start);
+  EXPECT_LT(block.slots_start + skewed(last_slot, 2) * 2, block.offsets_start);
+  const bool has_offsets = choose_walk(plan, plan.views) != Walk::kPacked;
   EXPECT_GE(block.shared_bytes,
-            block.slices * kSlots * 8 + (block.slices * block.pitch + block.run + 1) * item_bytes);
+            block.offsets_start + (has_offsets ? block.slices * kSlots * 8 : 0));
   EXPECT_LE(block.shared_bytes, block.max_shared_bytes);
   EXPECT_LE(block.max_shared_bytes, limits.shared_bytes_per_block);
-  EXPECT_EQ(block.tiles, ceil_div(plan.length, run) * block.cluster);
+  EXPECT_EQ(block.tiles, ceil_div(plan.length, block.tile));
   EXPECT_EQ(block.blocks, ceil_div(plan.slices, block.slices) * block.tiles);
-  EXPECT_LE(block.tiles, int64_t{block.cluster} << plan.merges);
+  EXPECT_LE(block.tiles, int64_t{1} << plan.merges);
   if (plan.merges > 0) {
-    EXPECT_EQ(2 * run % kMergePiece, 0);
+    EXPECT_EQ(2 * block.tile % kMergePiece, 0);
   }
 }
 
 void expect_sound_workspace(const Plan& plan) {
-  const int64_t keys = plan.length * (plan.strategy == Strategy::kRadix ? plan.group : plan.slices);
-  int64_t end = plan.spare_keys_offset + keys * (plan.group > 1 ? 4 : size_of(plan.dtype));
-  if (plan.group > 1) {
-    EXPECT_GE(plan.group_keys_offset, end);
-    end = plan.group_keys_offset + 4 * keys;
+  const bool shares_spare = plan.group > 1 && !plan.numbers_slices;
+  const int64_t keys =
+      plan.length *
+      (plan.strategy == Strategy::kRadix ? plan.group + (shares_spare ? 1 : 0) : plan.slices);
+  int64_t end = plan.keys_offsets[0] + keys * (plan.numbers_slices ? 4 : size_of(plan.dtype));
+  if (plan.numbers_slices) {
+    EXPECT_GE(plan.keys_offsets[1], end);
+    end = plan.keys_offsets[1] + 4 * keys;
   }
   const int arrays = !plan.has_positions ? 0 : (plan.merges == 1 ? 1 : 2);
-  for (int array = 0; array < arrays; ++array) {
+  for (int array = 0; array < (shares_spare ? 1 : arrays); ++array) {
     EXPECT_GE(plan.positions_offsets[array], end);
     end = plan.positions_offsets[array] + 4 * keys;
   }
@@ -184,7 +170,7 @@ void expect_sound(const Call& call) {
 TEST(SortPlan, EveryPlanIsSound) {
   for (const Dtype dtype : kKeyOfEachSize) {
     const auto expect_sound_calls = [&](int64_t length) {
-      for (const int64_t slices : {1, 3, 1000}) {
+      for (const int64_t slices : {1, 2, 3, 1000}) {
         for (const bool columns : {false, true}) {
           expect_sound({dtype, length, slices, columns, false});
           expect_sound({dtype, length, slices, columns, true});

@@ -10,8 +10,7 @@
 
 namespace gpuops {
 
-inline constexpr DeviceLimits kH100{
-    .sm_count = 132, .shared_bytes_per_block = 227 << 10, .largest_cluster = 8};
+inline constexpr DeviceLimits kH100{.sm_count = 132, .shared_bytes_per_block = 227 << 10};
 
 inline bool is_power_of_two(int64_t value) {
   return std::has_single_bit(static_cast<uint64_t>(value));

@@ -36,6 +36,13 @@ def test_column_lengths(width, dtype):
     sweep([Case((length, width), (0,)) for length in lengths_up_to(2**14)], dtype)
 
 
+@every_width
+def test_narrow_rows_that_come_through_shared_memory(dtype):
+    widths = {2, 3, 5, *around(32 // dtype.itemsize)}
+    cases = [Case((length, width), (0,)) for width in widths for length in (9001, 1_500_007)]
+    sweep([*cases, Case((9001, 3), (0,), misaligned), Case((90_001, 3), (0,), splits=2)], dtype)
+
+
 @pytest.mark.parametrize("op", ["prod", "amin", "logsumexp"])
 @pytest.mark.parametrize("layout", [contiguous, transposed])
 def test_each_reducer_pads_every_length(op, layout):

@@ -12,8 +12,8 @@ def test_every_strategy_past_2_to_the_31_elements():
     """The slices repeat with a period that does not divide 2^31."""
     require_memory("cuda", 50)
     cases = [(100, 1), (100, 0), (70_001, 1), (5 * MIN_RADIX_LENGTH[1] + 4, 1)]
-    in_clusters = (20_001, 1, torch.int32)
-    for length, dim, dtype in [*((*case, torch.int8) for case in cases), in_clusters]:
+    wide_keys = (20_001, 1, torch.int32)
+    for length, dim, dtype in [*((*case, torch.int8) for case in cases), wide_keys]:
         period = any_bits([7, length], dtype, "cuda")
         expected_keys, order = period.sort(stable=True)
         repeats = 2**31 // period.numel() + 2

@@ -1,11 +1,12 @@
 """One either side of every threshold in the CUDA plan."""
 
 import pytest
-from support.layouts import strided, transposed, trimmed
+from support.layouts import strided, trimmed
 from support.sort import (
+    CLUSTERS,
     KEY_OF_EACH_SIZE,
-    LONGEST_FIRST_RUN,
     LONGEST_IN_BLOCK,
+    MIN_APART_LENGTH,
     MIN_GROUPED_ROW_LENGTH,
     MIN_LONE_RADIX_LENGTH,
     MIN_RADIX_LENGTH,
@@ -13,16 +14,16 @@ from support.sort import (
     VALUE_OF_EACH_SIZE,
     Case,
     check_each,
+    normal,
     rows_and_columns,
     varied,
     with_random,
-    without_twins,
 )
 
 pytestmark = [pytest.mark.cuda, pytest.mark.parametrize("dtype", KEY_OF_EACH_SIZE, ids=str)]
 
-RUNS = (5, 9, 17, 33)
-MERGE_PIECE = 2176
+WARP_KEYS = 1024
+MERGE_PIECE = 2048
 
 
 def around(*thresholds):
@@ -31,7 +32,6 @@ def around(*thresholds):
 
 def check_on_gpu(cases, dtype, operators=OPERATORS):
     cases = varied(cases, dtype=[dtype], op=operators)
-    cases += varied([case for case in cases if case.op == "sort_"], fill=[without_twins])
     check_each(with_random(cases, descending=[False, True], value_dtype=VALUE_OF_EACH_SIZE), "cuda")
 
 
@@ -43,10 +43,16 @@ def test_every_short_length(dtype):
     check_lengths(range(1, 100), dtype, 263, ["sort", "sort_"])
 
 
-def test_teams_that_gain_a_merge(dtype):
-    lengths = around(*(run << level for run in RUNS for level in range(3, 11)))
+def test_teams_of_whole_warps(dtype):
+    lengths = around(*(warps * WARP_KEYS for warps in (1, 2, 3, 5, 7, 9, 15, 17, 31)))
     lengths = [n for n in lengths if n <= LONGEST_IN_BLOCK[dtype.itemsize]]
     check_lengths(lengths, dtype, 11, ["sort_by_key", "sort_"])
+
+
+def test_keys_whose_leading_digits_tie(dtype):
+    lengths = [3, 20, 32, 100, 1000, 1024, 3000, LONGEST_IN_BLOCK[dtype.itemsize], 40_001]
+    cases = [case for n in lengths for case in rows_and_columns(n, max(300_000 // n, 5))]
+    check_on_gpu(varied(cases, fill=[*CLUSTERS, normal]), dtype, ["sort"])
 
 
 def test_powers_of_two(dtype):
@@ -54,16 +60,14 @@ def test_powers_of_two(dtype):
 
 
 def test_slices_that_fill_a_block(dtype):
-    for count in [1, *around(16, 32, 64, 128, 256)]:
+    for count in [1, *around(16, 128, 256), 132 * 128 + 1, 132 * 1024 + 1]:
         check_lengths([4, 30], dtype, count, ["sort", "sort_by_key_"])
 
 
-def test_blocks_in_a_cluster(dtype):
-    check_lengths(around(*(n * LONGEST_IN_BLOCK[dtype.itemsize] for n in (1, 2, 4, 8))), dtype)
-
-
 def test_numbers_of_merges(dtype):
-    check_lengths(around(*(LONGEST_FIRST_RUN[dtype.itemsize] << n for n in range(5))), dtype, 2)
+    lengths = around(*(LONGEST_IN_BLOCK[dtype.itemsize] << n for n in range(5)))
+    check_lengths(lengths, dtype, 2)
+    check_lengths(lengths[:6], dtype, 70, ["sort", "sort_by_key_"])
 
 
 def test_last_pieces_and_runs_with_no_partner(dtype):
@@ -81,20 +85,21 @@ def test_radix_sort(dtype):
 def test_groups_of_slices_in_the_radix_sort(dtype):
     cases = [Case((5, n)) for n in around(MIN_GROUPED_ROW_LENGTH)]
     cases += [Case((n, count), 0) for n in around(32769) for count in (2, 31, 33)]
+    cases += [Case((n, 3), 0) for n in around(MIN_APART_LENGTH)]
     cases += [Case((33_001, 601), 0), Case((3, 40_001, 5), 1, layout=trimmed)]
     check_on_gpu(cases, dtype, ["sort", "sort_by_key"])
 
 
 @pytest.mark.sanitize
 def test_every_block_kernel(dtype):
-    lengths = [*RUNS, 100, 1000, LONGEST_IN_BLOCK[dtype.itemsize]]
-    check_lengths(lengths, dtype, 3, ["sort", "sort_", "sort_by_key_"])
+    check_lengths([5, 100, 2100], dtype, 3, ["sort", "sort_by_key_"])
+    check_on_gpu(varied([Case((3, 100)), Case((1, 2100))], fill=CLUSTERS), dtype, ["sort"])
     check_on_gpu([Case((3, 4, 21), (0, 2), layout=trimmed, value_layout=strided)], dtype)
 
 
 @pytest.mark.sanitize
 def test_every_kernel_of_long_slices(dtype):
-    check_lengths([2 * LONGEST_IN_BLOCK[dtype.itemsize] + 1], dtype, 2, ["sort", "sort_by_key_"])
-    length = 2 * LONGEST_FIRST_RUN[dtype.itemsize] + 1
-    check_on_gpu([Case((length,)), Case((2, length), layout=transposed)], dtype)
+    length = LONGEST_IN_BLOCK[dtype.itemsize] + 1
+    check_on_gpu([Case((2, length))], dtype, ["sort", "sort_"])
+    check_on_gpu([Case((length, 2), 0)], dtype, ["sort_by_key"])
     check_on_gpu([Case((MIN_LONE_RADIX_LENGTH[dtype.itemsize],))], dtype, ["sort"])

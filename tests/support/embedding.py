@@ -66,12 +66,13 @@ SMALL = Problem(rows=11, count=30, width=6)
 _LIGHT_PATHS = {
     "private_tables": Problem(rows=8, count=100_003, width=8),
     "shared_rows": Problem(rows=1000, count=769, width=72),
-    "rank_sort": Problem(rows=1000, count=1283, width=72),
+    "rank_sort": Problem(rows=1000, count=4283, width=24),
     "radix_1_pass": Problem(rows=100, count=20_011, width=24),
     "bucket_sort": Problem(rows=10_000, count=30_011, width=16),
     "radix_3_passes": Problem(rows=1_100_000, count=50_021, width=3),
 }
 _HEAVY_PATHS = {
+    "shared_rows_full": Problem(rows=3000, count=4001, width=300),
     "cub_sort": Problem(rows=600_000, count=5_000_011, width=2),
     "wide_table_few_ids": Problem(rows=40_000, count=2003, width=1024),
     "wide_table": Problem(rows=40_000, count=9001, width=1024),

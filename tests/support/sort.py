@@ -21,11 +21,11 @@ KEY_OF_EACH_SIZE = (torch.int8, torch.bfloat16, torch.float32, torch.float64)
 VALUE_OF_EACH_SIZE = (torch.uint8, torch.float16, torch.int32, torch.float64, torch.complex128)
 
 # By the keys' size, on an H100. tests/host/sort_test.cpp checks that the plan agrees.
-LONGEST_IN_BLOCK = {1: 32768, 2: 32768, 4: 8704, 8: 4352}
-LONGEST_FIRST_RUN = {1: 17408, 2: 17408, 4: 69632, 8: 34816}
+LONGEST_IN_BLOCK = {1: 32768, 2: 32768, 4: 16384, 8: 8192}
 MIN_RADIX_LENGTH = {1: 3 << 18, 2: 3 << 18, 4: 3 << 19, 8: 3 << 20}
 MIN_LONE_RADIX_LENGTH = {1: 32769, 2: 16385, 4: 1 << 19, 8: 1 << 20}
-MIN_GROUPED_ROW_LENGTH = 8 * 17408 + 1
+MIN_GROUPED_ROW_LENGTH = 4 * 32768 + 1
+MIN_APART_LENGTH = 1 << 21
 
 MAX_CPU_KEYS = 40_000
 
@@ -59,15 +59,29 @@ def mixed(shape, dtype, device):
 
 
 def without_twins(shape, dtype, device):
-    """Equal keys have equal bits, which lets `sort_` forget their order."""
+    """No zero is negative and no key is NaN, so equal keys have equal bits."""
     keys = mixed(shape, dtype, device)
     return keys.masked_fill((keys == 0) | keys.isnan(), 0)
 
 
-def with_few_twins(shape, dtype, device):
-    """Only some blocks of a long slice meet a negative zero or a NaN."""
-    either = [bits(fill(shape, dtype, device)) for fill in (extremes, without_twins)]
-    return torch.where(torch.rand(shape, device=device) < 3e-4, *either).view(dtype)
+def clusters(spread):
+    """Keys that share their leading bits in groups, which a first pass cannot tell apart."""
+
+    def fill(shape, dtype, device):
+        if dtype == torch.bool:
+            return any_bits(shape, dtype, device)
+        centres = bits(any_bits([max(math.prod(shape[-1:]) // spread, 2)], dtype, device))
+        picked = centres[torch.randint(len(centres), shape, device=device)]
+        return (picked ^ torch.randint_like(picked, 0, 64)).view(dtype)
+
+    fill.__name__ = f"clusters_of_{spread}"
+    return fill
+
+
+def normal(shape, dtype, device):
+    """Of both signs, and with no magnitude near zero's."""
+    values = 40 * torch.randn(shape, device=device)
+    return (values if dtype.is_floating_point else values.long()).to(dtype)
 
 
 def constant(shape, dtype, device):
@@ -83,7 +97,8 @@ def falling(shape, dtype, device):
     return bits(rising(shape, dtype, device)).flip(-1).view(dtype)
 
 
-FILLS = (any_bits, extremes, mixed, without_twins, with_few_twins, constant, rising, falling)
+CLUSTERS = tuple(clusters(spread) for spread in (3, 25, 1000))
+FILLS = (any_bits, extremes, mixed, without_twins, normal, constant, rising, falling, *CLUSTERS)
 
 
 def distinct(device, shape=(2, 3, 2), dtype=torch.float64):
@@ -206,11 +221,11 @@ def rows_and_columns(length, count=3):
     return [Case((count, length)), Case((length, count), 0)]
 
 
-# One thread, a team, a cluster, the merges through global memory and, out of place, the radix sort.
+# One thread, a team, a block, the merges through global memory and, out of place, the radix sort.
 STRATEGIES = [
     *rows_and_columns(7, 37),
     *rows_and_columns(301),
-    Case((2, 19_001)),
+    Case((2, 7001)),
     Case((1, 32768 + 11)),
     *rows_and_columns(70_001, 2),
     Case((1, MIN_LONE_RADIX_LENGTH[8] + 3)),

@@ -31,6 +31,25 @@ def test_any_widths_and_modes_are_summed_in_float32(device, dtype, batch, longes
     assert_rounded_once(layer(*bags).detach(), exact, slack)
 
 
+@pytest.mark.cuda
+@pytest.mark.sanitize
+@pytest.mark.parametrize("count", [5, 128, 129])
+def test_features_with_the_longest_bags_may_go_first(count):
+    layer = make_layer(
+        "cuda", shapes=[(50, 8), (30, 4)] * 3, features=[i % 6 for i in range(count)]
+    )
+    for table in layer.parameters():
+        table.data = (table.data * 4).round()
+    batch = 24_000 // count
+    lengths = torch.tensor([1, 2, 20, 0, 2], device="cuda").repeat(count)[:count]
+    offsets = nn.functional.pad(lengths.repeat_interleave(batch).cumsum(0), (1, 0))
+    ids = torch.randint(30, [offsets[-1]], device="cuda")
+    with torch.no_grad():
+        [plan] = torch_ops.plans(layer, ids, offsets)
+        assert plan.details["orders_features"] == (count <= 128)
+        assert torch.equal(layer(ids, offsets), StockTables(layer)(ids, offsets))
+
+
 @pytest.mark.parametrize("waits", [False, True])
 @pytest.mark.parametrize("has_offsets", [False, True])
 @pytest.mark.parametrize("index_dtype", [torch.int32, torch.int64])

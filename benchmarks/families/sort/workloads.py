@@ -63,14 +63,9 @@ WORKSPACE_EDGES = (
 
 SWEEP_KEYS = 2**24
 _POWERS_OF_TWO = tuple(2**exponent for exponent in range(1, 21))
-# From csrc/kernels/sort/tuning.h: the runs of one thread, the longest slice of one block, and some
-# of its doublings, each of which adds a merge.
-_THRESHOLDS = (5, 9, 17, *(8704 << merges for merges in (0, 1, 2, 3, 6)))
-_IN_BETWEEN = (12, 24, 50, 100, 200, 768, 3000, 6000, 50_257)
+_IN_BETWEEN = (12, 24, 50, 100, 200, 768, 3000, 6000, 12_000, 50_257)
 SWEEP_LENGTHS = tuple(
-    sorted(
-        {*_IN_BETWEEN, *(edge + over for edge in _POWERS_OF_TWO + _THRESHOLDS for over in (0, 1))}
-    )
+    sorted({*_IN_BETWEEN, *(edge + over for edge in _POWERS_OF_TWO for over in (0, 1))})
 )
 
 

@@ -30,8 +30,11 @@ struct Batch {
   Item items[kCapacity];
 };
 
+template <typename Kind>
+inline constexpr int kBlocksPerSm = 2;
+
 template <typename Kind, int kBytes>
-__global__ void __launch_bounds__(kBlockThreads, 2)
+__global__ void __launch_bounds__(kBlockThreads, kBlocksPerSm<Kind>)
     batch_kernel(const Kind kind,
                  const __grid_constant__ Batch<typename Kind::Item, kBytes> batch) {
   // Every item has a block, so where all are small there is nothing to search.

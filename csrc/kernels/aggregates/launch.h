@@ -11,7 +11,6 @@ void launch_dots(const Pairs& pairs, DotResults out, void* workspace, cudaStream
 
 void launch_axpys(const Pairs& pairs, const Scalars& alpha, cudaStream_t stream);
 
-void launch_products(std::span<const Product> products, Dtype dtype, void* workspace,
-                     cudaStream_t stream);
+void launch_products(const Plan& plan, Dtype dtype, void* workspace, cudaStream_t stream);
 
 }  // namespace gpuops::aggregates

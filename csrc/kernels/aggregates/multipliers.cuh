@@ -1,5 +1,5 @@
 // A multiplier holds a block's tile of a product.
-//   add(lhs, rhs)     takes one stage from shared memory
+//   add(lhs, rhs, rows, steps)   takes one stage from shared memory, which is zero past those
 //   for_each(visit)   calls visit(row, column, sum) once for every cell; it may synchronise
 //
 // A stage is summed apart and then added to the total, so a term meets the total's rounding once a
@@ -26,11 +26,11 @@ struct alignas(32) Stage {
 template <typename T>
 class ScalarMultiplier {
  public:
-  __device__ void add(const Stage<T>& lhs, const Stage<T>& rhs) {
+  __device__ void add(const Stage<T>& lhs, const Stage<T>& rhs, int rows, int steps) {
     using Steps = Vector<T, Stage<T>::kVector>;
     T parts[kSide][kSide] = {};
 #pragma unroll 1
-    for (int k = 0; k < kTileDepth; k += Stage<T>::kVector) {
+    for (int k = 0; k < steps; k += Stage<T>::kVector) {
       Steps a[kSide];
       Steps b[kSide];
 #pragma unroll
@@ -38,11 +38,15 @@ class ScalarMultiplier {
         a[i] = *reinterpret_cast<const Steps*>(&lhs.lines[row(i)][k]);
         b[i] = *reinterpret_cast<const Steps*>(&rhs.lines[column(i)][k]);
       }
-      for_each_cell([&](int i, int j) {
 #pragma unroll
-        for (int step = 0; step < Stage<T>::kVector; ++step)
-          parts[i][j] = fma(a[i][step], b[j][step], parts[i][j]);
-      });
+      for (int i = 0; i < kSide; ++i) {
+        if (i * kLanes >= rows) break;
+#pragma unroll
+        for (int step = 0; step < Stage<T>::kVector; ++step) {
+#pragma unroll
+          for (int j = 0; j < kSide; ++j) parts[i][j] = fma(a[i][step], b[j][step], parts[i][j]);
+        }
+      }
     }
     for_each_cell([&](int i, int j) { sums_[i][j] += parts[i][j]; });
   }
@@ -75,8 +79,9 @@ class TensorCoreMultiplier {
     for (auto& sum : sums_) nvcuda::wmma::fill_fragment(sum, 0);
   }
 
-  __device__ void add(const Stage<T>& lhs, const Stage<T>& rhs) {
+  __device__ void add(const Stage<T>& lhs, const Stage<T>& rhs, int rows, int /*steps*/) {
     using namespace nvcuda::wmma;
+    if (row() >= rows) return;
     Sums parts[kFragments];
     for (Sums& part : parts) fill_fragment(part, 0);
 #pragma unroll

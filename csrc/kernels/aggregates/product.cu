@@ -2,6 +2,7 @@
 #include "kernels/aggregates/launch.h"
 #include "kernels/aggregates/multipliers.cuh"
 #include "kernels/common/dispatch.cuh"
+#include "kernels/common/vector.cuh"
 
 namespace gpuops::aggregates {
 namespace {
@@ -28,23 +29,29 @@ class StageLoader {
     const int i = threadIdx.x % kLoads;
     if (line_ + line_of(i) >= lines_ || step_ + step_of(i) + stages_ahead * kTileDepth >= steps)
       return;
-    asm volatile(
-        "prefetch.global.L2 [%0];" ::"l"(next_ + stages_ahead * stage_stride_ + i * spacing_));
+    prefetch_to_l2(next_ + stages_ahead * stage_stride_ + i * spacing_);
   }
 
   // What lies outside the factor reads as zero.
   __device__ void fetch(int steps) {
+    const int inside = is_along_depth_ ? (step_ < steps ? (lines_ - line_) * kTileDepth : 0)
+                                       : (line_ < lines_ ? (steps - step_) * kTileWidth : 0);
+    const T* address = next_;
 #pragma unroll
-    for (int i = 0; i < kLoads; ++i) {
-      const bool is_inside = line_ + line_of(i) < lines_ && step_ + step_of(i) < steps;
-      held_[i] = is_inside ? __ldg(next_ + i * spacing_) : narrow<T>(0);
+    for (int i = 0; i < kLoads; ++i, address += spacing_) {
+      held_[i] = i * kBlockThreads < inside ? __ldg(address) : narrow<T>(0);
     }
     next_ += stage_stride_;
   }
 
   __device__ void store(Stage<T>& stage) const {
+    const auto store_all = [&]<int kLines, int kSteps>() {
+      T* first = &stage.lines[line_][step_];
 #pragma unroll
-    for (int i = 0; i < kLoads; ++i) stage.lines[line_ + line_of(i)][step_ + step_of(i)] = held_[i];
+      for (int i = 0; i < kLoads; ++i) first[i * (kLines * Stage<T>::kPitch + kSteps)] = held_[i];
+    };
+    if (is_along_depth_) return store_all.template operator()<kBlockThreads / kTileDepth, 0>();
+    store_all.template operator()<0, kBlockThreads / kTileWidth>();
   }
 
  private:
@@ -75,19 +82,23 @@ struct Multiply {
     Accumulator<T>* partials;
   };
 
+  int tile_rows;
+
   __device__ void operator()(const Item& item, int64_t block) const {
     __shared__ Stage<T> lhs_stage;
     __shared__ Stage<T> rhs_stage;
     const Product& product = item.product;
     const uint32_t column_tiles = ceil_div(product.columns, kTileWidth);
-    const uint32_t tiles = column_tiles * ceil_div(product.rows, kTileWidth);
+    const uint32_t tiles =
+        column_tiles * ((product.rows + tile_rows - 1) >> (__ffs(tile_rows) - 1));
     const int64_t split = static_cast<uint32_t>(block) / tiles;
     const uint32_t tile = block - split * tiles;
-    const int64_t first_row = int64_t{tile / column_tiles} * kTileWidth;
+    const int64_t first_row = int64_t{tile / column_tiles} * tile_rows;
+    const int rows = min(product.rows - first_row, int64_t{tile_rows});
     const int64_t first_column = int64_t{tile % column_tiles} * kTileWidth;
     const int64_t first_step = split * kMaxRunDepth;
 
-    StageLoader<T> lhs(product.lhs, first_row, product.rows, first_step);
+    StageLoader<T> lhs(product.lhs, first_row, first_row + rows, first_step);
     StageLoader<T> rhs(product.rhs, first_column, product.columns, first_step);
     Multiplier<T> multiplier;
     int left = min(product.depth - first_step, int64_t{kMaxRunDepth});
@@ -101,17 +112,18 @@ struct Multiply {
       lhs.store(lhs_stage);
       rhs.store(rhs_stage);
       __syncthreads();
+      const int steps = min(left, kTileDepth);
       left -= kTileDepth;
       lhs.prefetch(left, kStagesAhead);
       rhs.prefetch(left, kStagesAhead);
       lhs.fetch(left);
       rhs.fetch(left);
-      multiplier.add(lhs_stage, rhs_stage);
+      multiplier.add(lhs_stage, rhs_stage, rows, steps);
       __syncthreads();
     }
 
     multiplier.for_each([&](int row, int column, Accumulator<T> sum) {
-      if (first_row + row >= product.rows || first_column + column >= product.columns) return;
+      if (row >= rows || first_column + column >= product.columns) return;
       const int64_t cell = (first_row + row) * product.columns + first_column + column;
       if (item.partials) {
         item.partials[split * product.rows * product.columns + cell] = sum;
@@ -145,16 +157,18 @@ struct FinishProduct {
 
 }  // namespace
 
-void launch_products(std::span<const Product> products, Dtype dtype, void* workspace,
-                     cudaStream_t stream) {
+template <typename T>
+inline constexpr int kBlocksPerSm<Multiply<T>> = sizeof(T) == 8 ? 2 : 3;
+
+void launch_products(const Plan& plan, Dtype dtype, void* workspace, cudaStream_t stream) {
   dispatch_floating(dtype, [&]<typename T>() {
     auto* partials = static_cast<Accumulator<T>*>(workspace);
     std::vector<typename FinishProduct<T>::Item> unfinished;
-    Batcher batcher(Multiply<T>{}, stream);
-    for (const Product& product : products) {
+    Batcher batcher(Multiply<T>{plan.tile_rows}, stream);
+    for (const Product& product : plan.products) {
       const int64_t count = product_partials_of(product);
       batcher.add({product, count > 0 ? partials : nullptr},
-                  tiles_of(product) * splits_of(product));
+                  tiles_of(product, plan.tile_rows) * splits_of(product));
       if (count == 0) continue;
       unfinished.push_back({partials, static_cast<T*>(product.out), product.rows * product.columns,
                             splits_of(product)});

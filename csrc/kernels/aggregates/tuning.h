@@ -23,6 +23,9 @@ inline constexpr int kTileWidth = 64;
 inline constexpr int kTileDepth = 32;
 // The depth whose stages are added in order. Deeper products are split, which also fills the GPU.
 inline constexpr int kMaxRunDepth = 2048;
+// Few products are cut into tiles down to this low, so that more SMs share them. It decides no
+// bits.
+inline constexpr int kMinTileRows = 16;
 // What is asked into the L2 before it is loaded. It decides no bits.
 inline constexpr int kStagesAhead = 3;
 // An item with this many tiles fills an H100 alone, and with this much work cuBLAS's call pays.

@@ -20,4 +20,7 @@ void launch_share_out(const SharePlan& plan, const segments::Job& job, const Bag
 void launch_bag_dots(const BagDotsPlan& plan, const BagDotsArgs& args, void* workspace,
                      cudaStream_t stream);
 
+// A stage of launch_pool: lists the features by their numbers of ids, the most first.
+void order_features(const FeatureBags& input, int features, uint32_t* order, cudaStream_t stream);
+
 }  // namespace gpuops::bags

@@ -12,15 +12,21 @@ MembersLayout reserve_members(WorkspaceLayout& workspace, int64_t ids, int64_t b
           .sizes_offset = workspace.reserve(bags * int64_t{sizeof(uint32_t)})};
 }
 
-}  // namespace
+// A small call lasts as long as its longest bag, and narrower vectors have more rows in flight.
+int pool_vector(const TableView& table, const FeatureBags& input, const DeviceLimits& limits) {
+  const int widest = std::min(vector_limit(table), vector_capacity(table.dtype));
+  const int narrow = std::min(widest, kNarrowSumBytes / size_of(accumulator_of(table.dtype)));
+  const int64_t room =
+      int64_t{limits.sm_count} * kPoolThreads * pool_blocks_per_sm(kNarrowSumBytes, false);
+  const int64_t teams = int64_t{input.bags.count} + input.ids.count / kBagChunk;
+  return teams * table.width / narrow <= room ? narrow : widest;
+}
 
-namespace {
-
-int bags_per_team(const PoolFeaturesArgs& args, const DeviceLimits& limits) {
-  const FeatureBags& input = args.input;
+// `teams` is how many there would be with one bag each.
+int bags_per_team(const FeatureBags& input, int64_t teams, const DeviceLimits& limits) {
   const int64_t mean_length = ceil_div(input.ids.count, std::max<int64_t>(input.bags.count, 1));
   const int64_t wanted = kIdsPerPoolTeam / std::max<int64_t>(mean_length, 1);
-  const int64_t spare = input.bags.count / (int64_t{limits.sm_count} * kMinPoolTeamsPerSm);
+  const int64_t spare = teams / (int64_t{limits.sm_count} * kMinPoolTeamsPerSm);
   const int64_t batches = std::max<int64_t>(spare / kSpareTeamsPerBatch, 1);
   return std::max(at_most(std::min({wanted, spare, batches * kLoadsInFlight}), kMaxBagsPerTeam), 1);
 }
@@ -30,19 +36,18 @@ int bags_per_team(const PoolFeaturesArgs& args, const DeviceLimits& limits) {
 PoolPlan plan_pool(const PoolFeaturesArgs& args, const DeviceLimits& limits) {
   const FeatureBags& input = args.input;
   PoolPlan plan;
-  plan.bags_per_team = bags_per_team(args, limits);
+  int64_t column_tiles = 0;
   plan.features.reserve(args.features.size());
   for (const Feature& feature : args.features) {
     const TableView& table = feature.table;
-    const int vector = std::min(vector_limit(table), vector_capacity(table.dtype));
+    const int vector = pool_vector(table, input, limits);
     const Teams teams = teams_over(std::max<int64_t>(table.width, vector), vector, kMaxLanes,
                                    kPoolThreads, kPoolThreads);
     const bool stores_vectors = (feature.first_column | args.out_width) % vector == 0;
     plan.features.push_back({feature, static_cast<uint8_t>(vector),
                              static_cast<uint8_t>(teams.lanes), stores_vectors, false,
                              static_cast<uint32_t>(teams.column_tiles)});
-    const int64_t tiles = ceil_div(input.batch, int64_t{teams.teams} * plan.bags_per_team);
-    plan.blocks_per_feature = std::max(plan.blocks_per_feature, tiles * teams.column_tiles);
+    column_tiles += teams.column_tiles;
     plan.widest = std::max(plan.widest, table.width);
     const int thread_bytes =
         pool_bytes(vector, size_of(accumulator_of(table.dtype)), feature.mode == BagMode::kMax);
@@ -50,14 +55,26 @@ PoolPlan plan_pool(const PoolFeaturesArgs& args, const DeviceLimits& limits) {
         std::max(plan.window_bytes, round_up(table.width / vector * thread_bytes, 8));
   }
 
+  plan.bags_per_team = bags_per_team(input, input.batch * column_tiles, limits);
+  for (const PlannedFeature& feature : plan.features) {
+    const int64_t bags_per_block = int64_t{kPoolThreads / feature.lanes} * plan.bags_per_team;
+    plan.blocks_per_feature = std::max(
+        plan.blocks_per_feature, ceil_div(input.batch, bags_per_block) * feature.column_tiles);
+  }
+
   const int64_t longest = input.bags.offsets.data != nullptr ? input.ids.count : input.bags.length;
   for (int64_t partials = longest / kBagChunk; partials > 1; partials /= kBagFanIn) ++plan.merges;
   if (plan.merges > 0) plan.windows = ceil_div(input.ids.count, kBagChunk);
   plan.is_small = args.features.size() == 1 && plan.windows <= kMaxSmallWindows;
+  plan.orders_features = input.bags.offsets.data != nullptr && plan.bags_per_team > 1 &&
+                         args.features.size() > 1 && args.features.size() <= kMaxOrderedFeatures &&
+                         input.ids.count / kMinOrderedBagLength >= input.bags.count;
   plan.window_blocks = limits.sm_count * kWindowBlocksPerSm;
 
   WorkspaceLayout workspace;
   workspace.reserve(std::ssize(plan.features) * int64_t{sizeof(PlannedFeature)});
+  plan.order_offset =
+      workspace.reserve(plan.orders_features ? kMaxOrderedFeatures * int64_t{sizeof(uint32_t)} : 0);
   plan.owners_offset = workspace.reserve(plan.windows * int64_t{sizeof(uint32_t)});
   plan.partials_offset = workspace.reserve(plan.windows * plan.window_bytes);
   plan.workspace_bytes = workspace.bytes();
@@ -70,6 +87,7 @@ PlanSummary summarize(const PoolPlan& plan) {
           {plan.blocks_per_feature * std::ssize(plan.features)},
           {{"lanes", plan.features[0].lanes},
            {"bags_per_team", plan.bags_per_team},
+           {"orders_features", plan.orders_features ? 1 : 0},
            {"merges", plan.merges}}};
 }
 

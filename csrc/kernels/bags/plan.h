@@ -18,6 +18,7 @@ struct PlannedFeature : Feature {
 struct PoolPlan {
   std::vector<PlannedFeature> features;
   bool is_small = false;  // and of one feature
+  bool orders_features = false;
   int bags_per_team = 1;
   int64_t blocks_per_feature = 0;
   int64_t widest = 0;
@@ -26,6 +27,7 @@ struct PoolPlan {
   int64_t window_bytes = 0;
   int window_blocks = 0;  // the most that go over them
   int merges = 0;
+  int64_t order_offset = 0;
   int64_t owners_offset = 0;
   int64_t partials_offset = 0;
   int64_t workspace_bytes = 0;  // which begins with the features

@@ -25,6 +25,7 @@ struct Pooling {
   // beside the short bags, whether or not any is long.
   PlannedFeature* features;
   PlannedFeature lone;
+  uint32_t* order;  // in which the blocks take the features; null for their own
   FeatureBags input;
   void* out;
   int64_t out_width;
@@ -119,7 +120,8 @@ __global__ void __launch_bounds__(kPoolThreads, pool_blocks_per_sm(sizeof(Pool),
   wait_for_previous_kernel();
   if (!pooling.features && pooling.windows > 0) let_next_kernel_start();
   const FeatureBags& input = pooling.input;
-  const uint32_t number = blockIdx.x / blocks_per_feature;
+  const uint32_t turn = blockIdx.x / blocks_per_feature;
+  const uint32_t number = pooling.order ? pooling.order[turn] : turn;
   const uint32_t block = blockIdx.x % blocks_per_feature;
   const PlannedFeature feature = pooling.feature(number);
   const uint32_t teams = kPoolThreads / feature.lanes;
@@ -250,6 +252,7 @@ void launch_pool(const PoolPlan& plan, const PoolFeaturesArgs& args, void* works
   const Pooling pooling{
       .features = plan.is_small ? nullptr : static_cast<PlannedFeature*>(workspace),
       .lone = plan.features[0],
+      .order = plan.orders_features ? buffer_at<uint32_t>(workspace, plan.order_offset) : nullptr,
       .input = args.input,
       .out = args.out,
       .out_width = args.out_width,
@@ -259,6 +262,7 @@ void launch_pool(const PoolPlan& plan, const PoolFeaturesArgs& args, void* works
       .partials = buffer_at<char>(workspace, plan.partials_offset),
       .window_bytes = plan.window_bytes};
   if (!plan.is_small) upload<PlannedFeature>(plan.features, pooling.features, stream);
+  if (pooling.order) order_features(args.input, std::ssize(plan.features), pooling.order, stream);
   dispatch_floating(args.features[0].table.dtype, [&]<typename T>() {
     for (int vector = 1; vector <= kMaxVectorBytes / sizeof(T); vector *= 2) {
       if (std::ranges::count(plan.features, vector, &PlannedFeature::vector) == 0) continue;

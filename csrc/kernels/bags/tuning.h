@@ -23,6 +23,12 @@ GPUOPS_HOST_DEVICE constexpr int pool_blocks_per_sm(int pool_bytes, bool is_max)
   if (pool_bytes > 40) return 4;
   return pool_batch(pool_bytes) == 8 || is_max ? 6 : 8;
 }
+// The widest sums that still get the longer batch.
+inline constexpr int kNarrowSumBytes = 8;
+// Taking the features in order of their work costs a launch. It pays where a feature may have many
+// times the mean, and there are few enough for one of them to matter.
+inline constexpr int kMinOrderedBagLength = 2;
+inline constexpr int kMaxOrderedFeatures = 128;
 // Most calls have no long bag, and then every one of these blocks ends at once.
 inline constexpr int kWindowBlocksPerSm = 6;
 // Up to here, searching every window for a chunk costs less than waiting to hear of a long bag.

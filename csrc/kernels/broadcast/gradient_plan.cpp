@@ -135,7 +135,17 @@ class SweepPlanner {
 
   Pass plan() {
     choose_folds();
-    share_out();
+    sweep_.columns = columns_.size;
+    sweep_.rows = elements(rows_);
+    choose_access();
+    if (sweep_.row_vector > 0) {
+      share_out_rows();
+    } else {
+      share_out();
+    }
+    sweep_.splits = ceil_div(sweep_.rows, int64_t{sweep_.chunk} * sweep_.row_teams);
+    sweep_.teams = sweep_.column_tiles * elements(batch_) * sweep_.splits * sweep_.row_teams;
+    sweep_.blocks = ceil_div(sweep_.teams * sweep_.lanes, kBlockThreads);
     Finisher finisher(problem_, limits_);
     for (const Slot gradient : gradients_) finish(gradient, finisher);
     describe_operands();
@@ -170,9 +180,8 @@ class SweepPlanner {
 
   void share_out() {
     sweep_.lanes = lanes_for(columns_.size);
-    sweep_.columns = columns_.size;
-    sweep_.column_tiles = ceil_div(columns_.size, int64_t{sweep_.lanes} * kGradientColumns);
-    sweep_.rows = elements(rows_);
+    sweep_.tile_columns = sweep_.lanes * kGradientColumns;
+    sweep_.column_tiles = ceil_div(columns_.size, sweep_.tile_columns);
     const int64_t strips = sweep_.column_tiles * elements(batch_);
 
     // A thread's rows come one after another, so it has as few as leaves no SM idle.
@@ -199,9 +208,23 @@ class SweepPlanner {
       chunk = round_up(ceil_div(sweep_.rows, splits * sweep_.row_teams), chunk > 1 ? 2 : 1);
     }
     sweep_.chunk = at_most(std::min(chunk, sweep_.rows), INT32_MAX);
-    sweep_.splits = ceil_div(sweep_.rows, int64_t{sweep_.chunk} * sweep_.row_teams);
-    sweep_.teams = strips * sweep_.splits * sweep_.row_teams;
-    sweep_.blocks = ceil_div(sweep_.teams * sweep_.lanes, kBlockThreads);
+  }
+
+  // Long tiles and narrow teams take more steps, which pays once the GPU is full.
+  void share_out_rows() {
+    const int64_t wave = int64_t{limits_.sm_count} * kRowSweepBlocksPerSm * kBlockThreads;
+    const int step = row_loads(sweep_.row_vector) * sweep_.row_vector;
+    const int64_t lane_steps = ceil_div(columns_.size, step);
+    const int64_t affordable = ceil_div(lane_steps * sweep_.rows * elements(batch_), wave);
+    const int64_t lanes =
+        power_of_two_above(ceil_div(lane_steps, at_most(affordable, kMinRowSteps)));
+    sweep_.lanes = std::max(at_most(lanes, kWarpSize), kMinRowLanes);
+    const int64_t steps = ceil_div(lane_steps, sweep_.lanes);
+    const int most = at_most(std::max<int64_t>(affordable, kMinRowSteps), kMaxRowSteps);
+    sweep_.tile_columns =
+        static_cast<int>(ceil_div(steps, ceil_div(steps, most))) * sweep_.lanes * step;
+    sweep_.column_tiles = ceil_div(columns_.size, sweep_.tile_columns);
+    sweep_.chunk = sweep_.row_teams = 1;
   }
 
   void finish(Slot gradient, Finisher& finisher) {
@@ -218,14 +241,37 @@ class SweepPlanner {
     sweep_.partial_strides[gradient - kLhsGrad] = partials.strides[gradient];
   }
 
-  void describe_operands() {
+  [[nodiscard]] Access access(Slot slot) const {
     Dims across = rows_;
     across.insert(across.end(), batch_.begin(), batch_.end());
-    const auto access = [&](Slot slot) {
-      return access_of(problem_.operands[slot], slot, {columns_}, across);
-    };
+    return access_of(problem_.operands[slot], slot, {columns_}, across);
+  }
+
+  void choose_access() {
     sweep_.has_quads =
         columns_.size % kQuad == 0 && access(largest_operand(problem_)) != Access::kGather;
+    sweep_.plain_dtype = plain_dtype();
+    sweep_.row_vector = row_vector();
+  }
+
+  // A team can walk a row if one gradient sums along it, and any other is stored as it is.
+  [[nodiscard]] int row_vector() const {
+    if (folds_columns_ || !sweep_.plain_dtype ||
+        std::ranges::count(sweep_.folds, Fold::kAlongRow) != 1)
+      return 0;
+    const Slot other = sweep_.folds[kLhs] == Fold::kAlongRow ? kRhs : kLhs;
+    const bool has_octets =
+        columns_.size % (int64_t{2} * kQuad) == 0 &&
+        std::ranges::all_of(std::array{kGrad, other, other == kLhs ? kLhsGrad : kRhsGrad},
+                            [&](Slot slot) {
+                              return columns_.strides[slot] == 0 || access(slot) == Access::kOctets;
+                            });
+    const int widest = has_octets ? vector_capacity(*sweep_.plain_dtype) : kQuad;
+    const int vector = sweep_.has_quads ? widest : 1;
+    return columns_.size >= min_walked_columns(vector) ? vector : 0;
+  }
+
+  void describe_operands() {
     for (int i = 0; i < kSlots; ++i) {
       const auto slot = static_cast<Slot>(i);
       sweep_.operands[slot] = problem_.operands[slot];
@@ -236,7 +282,6 @@ class SweepPlanner {
       sweep_.step_strides[slot] =
           rows_.empty() ? 0 : rows_[0].strides[slot] * (sweep_.interleaves ? sweep_.row_teams : 1);
     }
-    sweep_.plain_dtype = plain_dtype();
     sweep_.row_layout = joint_layout(rows_);
     sweep_.batch = joint_layout(batch_);
   }
@@ -247,8 +292,7 @@ class SweepPlanner {
       if (fold_of(gradient) == Fold::kKeep) streamed.push_back(gradient);
     }
     const bool are_adjacent = std::ranges::all_of(streamed, [&](Slot slot) {
-      return columns_.strides[slot] <= 1 &&
-             (!sweep_.has_quads || sweep_.access[slot] != Access::kGather);
+      return columns_.strides[slot] <= 1 && (!sweep_.has_quads || access(slot) != Access::kGather);
     });
     const bool is_plain = are_adjacent && rows_.size() <= 1 &&
                           problem_.operands[kWeight].data == nullptr &&

@@ -32,7 +32,9 @@ struct Sweep {
   // Set for the usual sweep: no weight, one dim of rows, and one dtype and adjacent columns in all
   // that it streams.
   std::optional<Dtype> plain_dtype;
+  int row_vector;  // if not 0, a team walks along one row, with this many columns in a load
   int64_t columns;
+  int tile_columns;
   int64_t column_tiles;
   int64_t rows;
   int64_t splits;

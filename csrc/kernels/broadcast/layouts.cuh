@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/broadcast/layouts.h"
+#include "kernels/broadcast/tuning.h"
 #include "kernels/common/integer_math.h"
 
 namespace gpuops::broadcast {
@@ -31,6 +32,32 @@ __device__ __forceinline__ int64_t offset_of(const IndexMap& map, Index index) {
   for (int dim = 0; dim < map.rank - 1; ++dim) offset += peel(map.dims[dim]);
   return offset + index * map.dims[map.rank - 1].stride;
 }
+
+// The offsets of quads, whose elements must be asked for in order. Mostly those lie in one run of
+// the innermost dim, and then they follow from the first.
+template <typename Index>
+class QuadOffsets {
+ public:
+  __device__ explicit QuadOffsets(const IndexMap& map) : map_(map) {}
+
+  __device__ __forceinline__ int64_t of(Index quads_index, int i) const {
+    const IndexMap::Extent& inner = map_.dims[0];
+    if (i == 0) {
+      first_ = offset_of(map_, quads_index);
+      in_run_ =
+          map_.rank == 1
+              ? kQuad
+              : (quotient(quads_index, inner) + 1) * static_cast<Index>(inner.size) - quads_index;
+    }
+    return i == 0 || i < in_run_ ? first_ + i * inner.stride
+                                 : offset_of<Index>(map_, quads_index + i);
+  }
+
+ private:
+  const IndexMap& map_;
+  mutable int64_t first_ = 0;
+  mutable Index in_run_ = 0;
+};
 
 // Removes the innermost coordinate from a row-major index, and returns it.
 __device__ inline int64_t take_coordinate(int64_t& index, int64_t size) {

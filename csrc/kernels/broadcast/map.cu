@@ -20,8 +20,8 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 4 : 2)
   const auto count = [&](int quad) { return left - quad * kQuadSpacing; };
   const auto access = [&](const Walk& walk) { return access_for(walk.access, left % kQuad != 0); };
   const auto place = [&](const Walk& walk) {
-    return [&](int quad, int i) {
-      return offset_of<Index>(walk.map, first + quad * kQuadSpacing + i);
+    return [&, offsets = QuadOffsets<Index>(walk.map)](int quad, int i) {
+      return offsets.of(first + quad * kQuadSpacing, i);
     };
   };
   wait_for_previous_kernel();
@@ -58,12 +58,16 @@ __global__ void __launch_bounds__(kBlockThreads, kPlainMapBlocksPerSm)
     const auto index = [&](int quad) { return min(first + quad * kQuadSpacing, size - kQuad); };
     const auto whole = [](int) { return kQuad; };
     if (walk.map.rank == 1 && walk.access >= Access::kQuads) {
+      const uint32_t ahead =
+          (blockIdx.x + kMapBlocksAhead) * kBlockValues + threadIdx.x * kValuesInFlight;
+      if (ahead < size) prefetch_to_l2(static_cast<const Known*>(walk.operand.data) + ahead);
       fetched.fetch(
           walk.operand, Access::kQuads, [&](int quad, int) { return index(quad); }, whole);
     } else {
+      const QuadOffsets<uint32_t> offsets(walk.map);
       fetched.fetch(
-          walk.operand, walk.access,
-          [&](int quad, int i) { return offset_of(walk.map, index(quad) + i); }, whole);
+          walk.operand, walk.access, [&](int quad, int i) { return offsets.of(index(quad), i); },
+          whole);
     }
     return fetched;
   };

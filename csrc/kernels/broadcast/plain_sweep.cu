@@ -55,15 +55,12 @@ __global__ void __launch_bounds__(kBlockThreads, kGradientBlocksPerSm)
     const int column = i * kVector;
     distances[i] = column < thread.columns ? thread.distance(column / kQuad, column % kQuad) : 0;
   }
-  const auto start_in = [&](int slot) {
-    return thread.offsets[slot] + thread.first_row * sweep.row_layout.dims[0].strides[slot];
-  };
   const auto is_splat = [&](Slot slot) { return sweep.column_strides[slot] == 0; };
   const Element* next[] = {
-      static_cast<const Element*>(sweep.operands[kLhs].data) + start_in(kLhs),
-      static_cast<const Element*>(sweep.operands[kRhs].data) + start_in(kRhs),
-      static_cast<const Element*>(sweep.operands[kGrad].data) + start_in(kGrad)};
-  int64_t targets[] = {start_in(kLhsGrad), start_in(kRhsGrad)};
+      static_cast<const Element*>(sweep.operands[kLhs].data) + thread.start_in(kLhs),
+      static_cast<const Element*>(sweep.operands[kRhs].data) + thread.start_in(kRhs),
+      static_cast<const Element*>(sweep.operands[kGrad].data) + thread.start_in(kGrad)};
+  int64_t targets[] = {thread.start_in(kLhsGrad), thread.start_in(kRhsGrad)};
   wait_for_previous_kernel();
 
   Values<float> column_sums[2] = {};

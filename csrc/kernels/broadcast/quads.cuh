@@ -48,11 +48,6 @@ __device__ int element_bytes(Dtype dtype) {
   return bytes;
 }
 
-// Keeps data in flight without the registers to hold it.
-__device__ inline void prefetch_to_l2(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
 // Quads as they were loaded. Converting them is a step of its own, which would wait for the loads,
 // so that those of several operands can be in flight together.
 template <typename T, int kQuads, typename Known = void>

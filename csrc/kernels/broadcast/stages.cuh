@@ -13,6 +13,7 @@ void sum_shallow(const Tiles& tiles, const Sink& results, cudaStream_t stream);
 
 void run_pass(const Sweep& sweep, Dtype arithmetic, const Backward& backward, cudaStream_t stream);
 void run_plain_sweep(Sweep sweep, float scale, cudaStream_t stream);
+void run_row_sweep(Sweep sweep, float scale, cudaStream_t stream);
 void run_pass(const GradientTiles& tiles, const Backward& backward, cudaStream_t stream);
 
 template <typename T>

@@ -63,11 +63,10 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(typename R::Value) == 4 
             [first = row + begin + start](int quad, int) { return first + quad * kQuad; },
             [](int) { return kQuad; });
       } else {
+        const QuadOffsets<uint64_t> offsets(source.reduced);
         fetched.template fetch</*kMayPair=*/true>(
             source.operand, access_for(source.access, has_part),
-            [&](int quad, int i) {
-              return row + offset_of<uint64_t>(source.reduced, begin + start + quad * kQuad + i);
-            },
+            [&](int quad, int i) { return row + offsets.of(begin + start + quad * kQuad, i); },
             [&](int quad) { return left - quad * kQuad; });
       }
       return fetched;

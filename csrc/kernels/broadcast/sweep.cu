@@ -114,7 +114,7 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 2 : 1)
 void run_pass(const Sweep& sweep, Dtype arithmetic, const Backward& backward, cudaStream_t stream) {
   const LaunchShape shape{.blocks = sweep.blocks, .threads = kBlockThreads, .start = Start::kEarly};
   if (sweep.plain_dtype) {
-    run_plain_sweep(sweep, backward.scale, stream);
+    (sweep.row_vector > 0 ? run_row_sweep : run_plain_sweep)(sweep, backward.scale, stream);
   } else if (arithmetic == Dtype::kFloat64) {
     launch(sweep_kernel<double>, shape, stream, sweep, backward.share, backward.scale);
   } else {

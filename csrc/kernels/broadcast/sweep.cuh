@@ -21,6 +21,10 @@ using Values = T[kGradientColumns];
 class SweepThread {
  public:
   __device__ explicit SweepThread(const Sweep& sweep)
+      : SweepThread(sweep, sweep.has_quads ? kQuad : 1) {}
+
+  // Neighbouring lanes begin `vector` columns apart.
+  __device__ SweepThread(const Sweep& sweep, int vector)
       : sweep_(sweep), column_step_(sweep.has_quads ? 1 : sweep.lanes) {
     int64_t index = (int64_t{blockIdx.x} * kBlockThreads + threadIdx.x) >> (__ffs(sweep.lanes) - 1);
     const bool is_present = index < sweep.teams;
@@ -29,10 +33,9 @@ class SweepThread {
     const int64_t tile = take_coordinate(index, sweep.column_tiles);
     const int64_t split = take_coordinate(index, sweep.splits);
 
-    const int64_t column =
-        tile * sweep.lanes * kGradientColumns + lane() * (sweep.has_quads ? kQuad : 1);
-    const int left =
-        is_present ? min(sweep.columns - column, int64_t{kWarpSize * kGradientColumns}) : 0;
+    const int64_t column = tile * sweep.tile_columns + lane() * vector;
+    const int64_t tile_end = min(sweep.columns, (tile + 1) * sweep.tile_columns);
+    const int left = to_tile_end = is_present ? tile_end - column : 0;
     columns = (left + column_step_ - 1) >> (__ffs(column_step_) - 1);
     if (sweep.has_quads) columns = min(columns, kQuad) + (left > sweep.lanes * kQuad ? kQuad : 0);
 
@@ -59,6 +62,11 @@ class SweepThread {
     });
   }
 
+  // At the thread's first row, where the rows are one dim.
+  __device__ int64_t start_in(int slot) const {
+    return offsets[slot] + first_row * sweep_.row_layout.dims[0].strides[slot];
+  }
+
   __device__ int64_t row_stride(int slot) const { return sweep_.step_strides[slot]; }
 
   // How far the thread's column lies from its first.
@@ -80,6 +88,12 @@ class SweepThread {
                                                  const T* terms) const {
     const T own = subtree<Sum<T>, kGradientColumns>(
         kGradientColumns, [&](int i) { return i < columns ? terms[i] : 0; });
+    finish_row(slot, offset, has_row, own);
+  }
+
+  // Adds the sums of the team's lanes up in a tree, and writes the total.
+  template <typename T>
+  __device__ __forceinline__ void finish_row(int slot, int64_t offset, bool has_row, T own) const {
     const T sum = reduce_lanes<Sum<T>>(own, sweep_.lanes);
     if (has_row && lane() == 0) write_one(sweep_.operands[slot], offset, sum);
   }
@@ -105,7 +119,8 @@ class SweepThread {
       write_quads(sweep_.operands[slot], sweep_.access[slot], place(slot), count(), sums);
   }
 
-  int columns;  // that exist; any number from kGradientColumns means all
+  int columns;      // that exist; any number from kGradientColumns means all
+  int to_tile_end;  // from the first of them
   int rows;
   int64_t first_row;
   int64_t offsets[kSlots];  // at row 0, until the kernel moves them

@@ -15,6 +15,9 @@ inline constexpr int kQuadsInFlight = 4;
 inline constexpr int kValuesInFlight = kQuad * kQuadsInFlight;
 
 inline constexpr int kPlainMapBlocksPerSm = 5;
+// Nothing of a block's is in flight while it computes, so it asks a later one's values into the L2.
+// Twice as far ahead, those of float32 operands are gone again by the time that they are read.
+inline constexpr int kMapBlocksAhead = 400;
 
 // Partial results may take this much, or this share of the operands' bytes.
 inline constexpr int64_t kFreeWorkspaceBytes = 24 << 20;
@@ -45,6 +48,16 @@ inline constexpr int kMaxGradientChunk = 32;
 inline constexpr int kGradientWaves = 2;
 // A thread takes this many rows in the time that finishing split sums would take.
 inline constexpr int kRowsPerLaunch = 4;
+
+// A team that walks a row has this many loads of each operand in flight for each lane. It takes a
+// few such steps where it can, to spread the cost of finding its place.
+GPUOPS_HOST_DEVICE constexpr int row_loads(int vector) { return vector == 1 ? 8 : 4; }
+inline constexpr int kMinRowSteps = 2;
+inline constexpr int kMaxRowSteps = 8;
+inline constexpr int kMinRowLanes = 4;
+// Shorter rows do not repay that cost.
+constexpr int min_walked_columns(int vector) { return vector == kQuad ? 64 : 128; }
+inline constexpr int kRowSweepBlocksPerSm = 4;
 
 // ---- Tiles
 

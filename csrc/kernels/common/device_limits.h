@@ -11,7 +11,6 @@ inline constexpr int kMaxDynamicSharedBytes = 80 << 10;
 struct DeviceLimits {
   int sm_count;
   int shared_bytes_per_block = kMaxDynamicSharedBytes;
-  int largest_cluster = 1;     // of blocks that read each other's shared memory
   int cache_bytes = 50 << 20;  // of the L2
 };
 

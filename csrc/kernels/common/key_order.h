@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/common/dtype.h"
 #include "kernels/common/host_device.h"
@@ -17,15 +18,16 @@ class KeyOrder {
   KeyOrder(Dtype dtype, bool descending)
       : shift_(8 * (sizeof(Word) - size_of(dtype))),
         nan_(is_floating(dtype) ? static_cast<Word>(infinity_of(dtype) + 1) << shift_ : 0),
+        magnitude_mask_(is_floating(dtype) ? ~kSign : ~Word{0}),
+        greatest_(is_floating(dtype) ? nan_ : ~Word{0}),
+        negatives_end_(static_cast<Signed>(kSign + nan_)),
         flip_((dtype == Dtype::kUInt8 ? 0 : kSign) ^ (descending ? ~Word{0} << shift_ : 0)) {}
 
+  // Without a branch on the dtype: the constants make an integer its own magnitude.
   [[nodiscard]] GPUOPS_HOST_DEVICE Word rank_of(Word bits) const {
-    Word value = bits << shift_;
-    if (nan_) {
-      const Word magnitude = std::min(value & ~kSign, nan_);
-      value = value >= kSign && magnitude < nan_ ? -magnitude : magnitude;
-    }
-    return value ^ flip_;
+    const Word value = bits << shift_;
+    const Word magnitude = std::min(value & magnitude_mask_, greatest_);
+    return (static_cast<Signed>(value) < negatives_end_ ? -magnitude : magnitude) ^ flip_;
   }
 
   [[nodiscard]] GPUOPS_HOST_DEVICE uint32_t sign_of(Word bits) const {
@@ -51,6 +53,7 @@ class KeyOrder {
   [[nodiscard]] GPUOPS_HOST_DEVICE int shift() const { return shift_; }
 
  private:
+  using Signed = std::make_signed_t<Word>;
   static constexpr Word kSign = Word{1} << (8 * sizeof(Word) - 1);
 
   static uint64_t infinity_of(Dtype dtype) {
@@ -61,6 +64,9 @@ class KeyOrder {
 
   int shift_;
   Word nan_;  // the magnitude just above infinity; 0 for integers
+  Word magnitude_mask_;
+  Word greatest_;
+  Signed negatives_end_;  // the bits of negative floats that are not NaN lie below it
   Word flip_;
 };
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cub/util_device.cuh>
 #include <limits>
 #include <sstream>
@@ -53,18 +52,6 @@ void check_cuda(cudaError_t status) {
   throw std::runtime_error(std::string("gpuops: CUDA error: ") + cudaGetErrorString(status));
 }
 
-int largest_cluster(const void* kernel, const LaunchShape& shape, cudaStream_t stream) {
-  if (!runs_hopper_code()) return 1;
-  allow_shared_memory(kernel, shape);
-  const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(shape.blocks)),
-                                  .blockDim = shape.threads,
-                                  .dynamicSmemBytes = shape.shared_bytes,
-                                  .stream = stream};
-  int blocks = 0;
-  check_cuda(cudaOccupancyMaxPotentialClusterSize(&blocks, kernel, &config));
-  return std::max(blocks, 1);
-}
-
 void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t stream,
                     void** args) {
   if (shape.blocks > std::numeric_limits<int32_t>::max()) {
@@ -72,22 +59,14 @@ void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t s
   }
   allow_shared_memory(kernel, shape);
 
-  cudaLaunchAttribute attributes[2];
-  unsigned count = 0;
-  if (shape.start == Start::kEarly && runs_hopper_code()) {
-    attributes[count++] = {.id = cudaLaunchAttributeProgrammaticStreamSerialization,
-                           .val = {.programmaticStreamSerializationAllowed = 1}};
-  }
-  if (shape.cluster > 1) {
-    attributes[count++] = {.id = cudaLaunchAttributeClusterDimension,
-                           .val = {.clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1}}};
-  }
+  cudaLaunchAttribute starts_early{.id = cudaLaunchAttributeProgrammaticStreamSerialization,
+                                   .val = {.programmaticStreamSerializationAllowed = 1}};
   const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(shape.blocks)),
                                   .blockDim = shape.threads,
                                   .dynamicSmemBytes = shape.shared_bytes,
                                   .stream = stream,
-                                  .attrs = attributes,
-                                  .numAttrs = count};
+                                  .attrs = &starts_early,
+                                  .numAttrs = shape.start == Start::kEarly && runs_hopper_code()};
   check_cuda(cudaLaunchKernelExC(&config, kernel, args));
 }
 

@@ -39,13 +39,9 @@ struct LaunchShape {
   Start start = Start::kInOrder;
   // The limit belongs to the kernel and not the launch, so every launch of it must give the same.
   int max_shared_bytes = kMaxDynamicSharedBytes;
-  int cluster = 1;  // blocks
 };
 
 void launch_untyped(const void* kernel, const LaunchShape& shape, cudaStream_t stream, void** args);
-
-// The most blocks of this shape that the stream's share of the GPU can run as one cluster.
-int largest_cluster(const void* kernel, const LaunchShape& shape, cudaStream_t stream);
 
 template <typename... Params>
 void launch(void (*kernel)(Params...), const LaunchShape& shape, cudaStream_t stream,

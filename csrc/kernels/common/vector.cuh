@@ -73,4 +73,9 @@ __device__ void store(T* address, const Vector<T, kSize>& vector) {
   for (int i = 0; i < packed.kUnits; ++i) reinterpret_cast<Unit*>(address)[i] = packed.units[i];
 }
 
+// Keeps data in flight without the registers to hold it.
+__device__ inline void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 }  // namespace gpuops

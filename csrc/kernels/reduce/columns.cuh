@@ -30,9 +30,40 @@ struct RowBatch {
       return load_rows([&](int row) { return first * stride + row * stride; });
     }
     int64_t offsets[kRows];  // in local memory, which keeps the divisions out of the unrolled code
+    const auto [run, stride] = reduced.dims[0];
 #pragma unroll 1
-    for (int row = 0; row < count; ++row) offsets[row] = reduced.offset_of(first + row);
+    for (int row = 0; row < count;) {
+      const int64_t index = first + row;
+      const int end = min(row + run - (index - divide(index, run) * run), int64_t{count});
+      int64_t offset = reduced.offset_of(index);
+#pragma unroll 1
+      for (; row < end; ++row, offset += stride) offsets[row] = offset;
+    }
     load_rows([&](int row) { return offsets[row]; });
+  }
+
+  // Of narrow packed rows, each of the loads above would touch a line for every team. So the whole
+  // block copies its teams' batches, which lie `chunk` rows apart from `first` on, in whole words.
+  __device__ __forceinline__ void load_through(uint4* words, const In* first, int64_t chunk) {
+    constexpr unsigned kWordsPerLane = kRows * sizeof(In) / sizeof(uint4);
+    const unsigned lanes = blockDim.x;
+    const unsigned pitch = staged_team_words(lanes, sizeof(In));
+    uint4 copied[kWordsPerLane];
+    unsigned places[kWordsPerLane];
+#pragma unroll
+    for (int i = 0; i < kWordsPerLane; ++i) {
+      const unsigned part = threadIdx.y + i * blockDim.y;
+      const unsigned team = part / kWordsPerLane, word = part % kWordsPerLane * lanes + threadIdx.x;
+      copied[i] = __ldg(reinterpret_cast<const uint4*>(first + team * lanes * chunk) + word);
+      places[i] = team * pitch + word;
+    }
+    if (chunk > kRows) __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kWordsPerLane; ++i) words[places[i]] = copied[i];
+    __syncthreads();
+    const auto* own = reinterpret_cast<const Word<sizeof(In)>*>(words + threadIdx.y * pitch);
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) loaded[row][0] = {own[row * lanes + threadIdx.x]};
   }
 
   template <typename R, typename Map>
@@ -94,7 +125,7 @@ __global__ void __launch_bounds__(kBlockThreads,
   using Columns = Abreast<R, kColumns>;
   constexpr int kBankPadding = 4;
   __shared__ typename R::State cells[kColumns][kBlockThreads + kBankPadding];
-  extern __shared__ uint4 stack_words[];
+  extern __shared__ uint4 words[];  // any staged batches, and then the stacks
   const Shape& shape = stage.shape;
   const ColumnsPlan& plan = stage.columns;
   const int threads = plan.lanes * plan.teams;
@@ -114,17 +145,26 @@ __global__ void __launch_bounds__(kBlockThreads,
     columns[k] = static_cast<const In*>(stage.in) +
                  (first_column + k * plan.lanes < tile_size ? offsets[k] : offsets[0]);
   }
-  const int64_t first_row = (int64_t{split} * plan.teams + threadIdx.y) * plan.chunk;
+  const int64_t split_rows = plan.teams * plan.chunk;
+  const int64_t first_row = split * split_rows + threadIdx.y * plan.chunk;
+  const bool is_staged =
+      kColumns == 1 && plan.staged_words > 0 && (split + 1) * split_rows <= shape.length;
   const int rows =
       first_column < tile_size ? max(min(plan.chunk, shape.length - first_row), int64_t{0}) : 0;
   stage.begin();
 
-  const Stack stack{reinterpret_cast<typename Columns::State*>(stack_words) + rank, threads};
+  const Stack stack{reinterpret_cast<typename Columns::State*>(words + plan.staged_words) + rank,
+                    threads};
   auto state =
       reduce_in_turn<Columns>((rows + Batch::kRows - 1) / Batch::kRows, stack, [&](int number) {
         const int done = number * Batch::kRows;
         Batch batch;
-        batch.load(columns, shape.reduced, first_row + done, min(rows - done, Batch::kRows));
+        if (!is_staged) {
+          batch.load(columns, shape.reduced, first_row + done, min(rows - done, Batch::kRows));
+        } else if constexpr (kColumns == 1) {
+          const int64_t skipped = (split * split_rows + done) * plan.lanes;
+          batch.load_through(words, static_cast<const In*>(stage.in) + skipped, plan.chunk);
+        }
         return Columns::from_leaf(batch.template reduce<R>(rows - done, stage.map),
                                   first_row + done);
       });

@@ -57,12 +57,12 @@ struct RowCut {
 };
 
 // A group is the columns of one thread.
-RowCut cut_rows(const Plan& plan, int64_t groups, int64_t batches, int64_t asked_splits,
-                const DeviceLimits& limits) {
+RowCut cut_rows(const Plan& plan, int64_t groups, int64_t batches, int64_t max_chunk,
+                int64_t asked_splits, const DeviceLimits& limits) {
   const int vector = plan.columns.vector;
   const int64_t wave = int64_t{limits.sm_count} * kColumnsWaveBlocksPerSm * kBlockThreads;
   // Where the outputs alone fill the GPU, teams would only share a short column out unevenly.
-  if (groups >= wave && batches <= kMaxUncutBatches && asked_splits <= 1) {
+  if (groups >= kMinUncutWaves * wave && batches <= kMaxUncutBatches && asked_splits <= 1) {
     return {1, power_of_two_above(batches), 1};
   }
 
@@ -77,8 +77,7 @@ RowCut cut_rows(const Plan& plan, int64_t groups, int64_t batches, int64_t asked
   const int64_t affordable = workspace_budget(plan) / (plan.shape.outputs * state_bytes(plan));
   const int64_t most_splits = asked_splits > 0 ? asked_splits : std::min(affordable, kMaxSplits);
 
-  const int64_t preferred =
-      std::min(power_of_two_above(waves), columns_max_chunk(vector, plan.columns.spread));
+  const int64_t preferred = std::min(power_of_two_above(waves), max_chunk);
   for (int64_t chunk = asked_splits > 1 ? 1 : preferred;; chunk *= 2) {
     const int64_t chunks = ceil_div(batches, chunk);
     if (chunks <= unsplit_teams) return {chunks, chunk, 1};
@@ -87,13 +86,20 @@ RowCut cut_rows(const Plan& plan, int64_t groups, int64_t batches, int64_t asked
   }
 }
 
+bool has_narrow_packed_rows(const Shape& shape, const Problem& problem) {
+  return shape.outputs * size_of(problem.dtype) < kMaxStagedRowBytes && shape.kept.steps_by(1) &&
+         shape.reduced.steps_by(shape.outputs) && problem.address % kMaxVectorBytes == 0;
+}
+
 void share_out_columns(Plan& plan, int vector, int spread, const Problem& problem,
                        const DeviceLimits& limits) {
   const int columns = vector * spread;
   const int64_t groups = ceil_div(plan.shape.outputs, columns);
   const int64_t batches = ceil_div(plan.shape.length, columns_batch(columns));
+  const bool stages = columns == 1 && has_narrow_packed_rows(plan.shape, problem);
   plan.columns = {.vector = vector, .spread = spread};
-  const auto [teams, chunk, splits] = cut_rows(plan, groups, batches, problem.splits, limits);
+  const auto [teams, chunk, splits] = cut_rows(
+      plan, groups, batches, columns_max_chunk(vector, spread, stages), problem.splits, limits);
 
   const int64_t room = kBlockThreads / teams;
   const int64_t lanes = groups <= room ? groups : room / kLaneMultiple * kLaneMultiple;
@@ -108,6 +114,12 @@ void share_out_columns(Plan& plan, int vector, int spread, const Problem& proble
   plan.shared_bytes = is_associative(plan.op, plan.dtype)
                           ? 0
                           : stack_levels * lanes * teams * columns * state_bytes(plan);
+
+  if (!stages || lanes < groups) return;
+  const int64_t words = teams * staged_team_words(plan.columns.lanes, size_of(plan.dtype));
+  if (plan.shared_bytes + words * kMaxVectorBytes > kMaxDynamicSharedBytes) return;
+  plan.columns.staged_words = static_cast<int>(words);
+  plan.shared_bytes += words * kMaxVectorBytes;
 }
 
 // Exact for an index below 2^31.

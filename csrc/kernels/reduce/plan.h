@@ -43,6 +43,7 @@ struct ColumnsPlan {
   int teams = 1;
   int64_t chunk = 0;  // rows for each team; a power of two
   int64_t column_tiles = 0;
+  int staged_words = 0;  // of shared memory, where the rows come through it
 };
 
 // gathered.cuh explains lines. A *row* is one step of the dim that is closest in memory.

@@ -76,6 +76,12 @@ inline constexpr int kColumnsSpread = 4;
 inline constexpr int kMinSpreadOutputs = 32;
 // The rows that a thread has in flight: 32 registers' worth, or half that for a single column.
 GPUOPS_HOST_DEVICE constexpr int columns_batch(int columns) { return columns > 1 ? 8 : 16; }
+// Packed rows of less than this come through shared memory.
+inline constexpr int kMaxStagedRowBytes = 32;
+// One more word puts the teams on different banks.
+GPUOPS_HOST_DEVICE constexpr int staged_team_words(int lanes, int element_bytes) {
+  return lanes * columns_batch(1) * element_bytes / kMaxVectorBytes + 1;
+}
 
 // The most for which the kernel does not spill.
 GPUOPS_HOST_DEVICE constexpr int columns_blocks_per_sm(int columns, bool has_wide_state) {
@@ -86,11 +92,13 @@ inline constexpr int kColumnsWaveBlocksPerSm = 2;
 
 // In batches. A long chunk spreads the cost of joining the teams. But a team that reads less than a
 // line of each row relies on its neighbours to read the rest soon, so its chunks are short.
-constexpr int64_t columns_max_chunk(int vector, int spread) {
+constexpr int64_t columns_max_chunk(int vector, int spread, bool is_staged) {
   if (vector > 1) return 32;
+  if (is_staged) return 4;
   return spread > 1 ? 8 : 1;
 }
-// Where the outputs fill a wave, a thread takes a column of up to this many batches whole.
+// Where the outputs fill this many waves, a thread takes a column of up to this many batches whole.
+inline constexpr int kMinUncutWaves = 2;
 inline constexpr int kMaxUncutBatches = 32;
 // A cache line of each row at least. Blocks that take many batches do better with two.
 inline constexpr int kMinVectorLanes = 8;

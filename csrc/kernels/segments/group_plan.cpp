@@ -49,10 +49,11 @@ BucketPlan plan_buckets(int64_t ids, int64_t rows, const DeviceLimits& limits,
 }  // namespace
 
 Grouping choose_sort(int64_t ids, int64_t rows, const DeviceLimits& limits) {
-  if (ids <= kRankSortMaxIds) return Grouping::kRankSort;
+  if (ids <= kRankSortQuickIds) return Grouping::kRankSort;
   const bool fits_buckets = ids <= int64_t{kBucketMaxTiles} * kBucketTile && rows > kMaxBuckets &&
                             rows <= int64_t{kMaxBuckets} << most_low_bits(ids);
   if (fits_buckets) return Grouping::kBucketSort;
+  if (ids <= kRankSortMaxIds) return Grouping::kRankSort;
   if (ids <= int64_t{limits.sm_count} * kRadixMaxSpan) return Grouping::kGridRadixSort;
   return Grouping::kCubRadixSort;
 }

@@ -12,7 +12,7 @@ enum class Grouping : uint8_t {
   kNothing,        // there are no ids or no columns
   kPresorted,      // the caller has sorted them
   kPrivateTables,  // tiny table: each team sums into its own copy, with no sort
-  kSharedRows,     // tiny batch: a block for each id finds the equal ones, with no sort
+  kSharedRows,     // tiny batch: a warp for each id finds the equal ones, with no sort
   kRankSort,       // small batch: each id counts the ids before it
   kBucketSort,     // 11 to 20 bits: by the high bits in tiles, then by the low ones in buckets
   kGridRadixSort,  // two launches for all passes, where launch latency would dominate

@@ -52,19 +52,36 @@ class Planner {
     const int64_t ids = problem_.ids;
     if (ids == 0 || problem_.width == 0) return Grouping::kNothing;
     if (problem_.presorted) return Grouping::kPresorted;
+    if (ids > kFewSharedRowsIds && private_tables_pay()) return Grouping::kPrivateTables;
     if (shared_rows_pay()) return Grouping::kSharedRows;
     if (private_tables_pay()) return Grouping::kPrivateTables;
     return choose_sort(ids, sorted_rows(), limits_);
   }
 
+  // Every block reads all the ids. Beyond one wave of them, a launch for the sort costs less.
   [[nodiscard]] bool shared_rows_pay() const {
-    return problem_.is_sum_of_rows && !problem_.is_sparse && problem_.ids <= kMaxSharedRowsIds &&
-           plan_shared_rows().blocks <= int64_t{limits_.sm_count} * kSharedRowsBlocksPerSm;
+    if (!problem_.is_sum_of_rows || problem_.is_sparse || problem_.ids > kMaxSharedRowsIds)
+      return false;
+    const SharedRowsPlan plan = plan_shared_rows();
+    return plan.blocks * plan.threads <= shared_rows_wave();
+  }
+
+  [[nodiscard]] int64_t shared_rows_wave() const {
+    return int64_t{limits_.sm_count} * kSharedRowsBlocksPerSm * kSharedRowsThreads;
   }
 
   [[nodiscard]] SharedRowsPlan plan_shared_rows() const {
     const int vector = vector_of(problem_.value_dtype);
-    return {vector, problem_.ids * ceil_div(problem_.width / vector, kBlockThreads)};
+    const int64_t vectors = problem_.width / vector;
+    const int threads =
+        problem_.ids <= kFewSharedRowsIds ? kSharedRowsThreads / 2 : kSharedRowsThreads;
+    const int64_t id_tiles = ceil_div(problem_.ids, threads / kWarpSize);
+    // A warp's passes over its tile come one after another, so that is narrow until the GPU is half
+    // full.
+    const int64_t room = std::max<int64_t>(shared_rows_wave() / 2 / (id_tiles * threads), 1);
+    const int tile = at_most(round_up(ceil_div(vectors, room), kWarpSize), kSharedRowsTile);
+    return {vector, threads, static_cast<uint32_t>(id_tiles), tile,
+            id_tiles * ceil_div(vectors, tile)};
   }
 
   [[nodiscard]] bool private_tables_pay() const {

@@ -44,6 +44,9 @@ struct PrivateTablesPlan {
 
 struct SharedRowsPlan {
   int vector = 1;
+  int threads = 0;  // a power of two
+  uint32_t id_tiles = 0;
+  int tile = 0;  // vectors of a row for each warp
   int64_t blocks = 0;
 };
 

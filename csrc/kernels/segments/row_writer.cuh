@@ -33,6 +33,10 @@ class RowWriter {
     }
   }
 
+  __device__ void prefetch(uint32_t row) const {
+    if constexpr (kWrite == Write::kAdd) prefetch_to_l2(columns_ + row * row_stride_);
+  }
+
   __device__ void fetch(uint32_t row, Old& old) const {
     if constexpr (kWrite == Write::kAdd) old.load(columns_ + row * row_stride_);
   }

@@ -1,114 +1,112 @@
 // Sums a batch so small that a launch for its sort would cost more than reading all its ids in
-// every block. A block belongs to one id and one tile of columns. The blocks whose ids are equal
+// every block. A warp belongs to one id and one tile of columns. The warps whose ids are equal
 // share out those columns, so a hot row gives none of them more to read than a lone one.
 
-#include <cub/warp/warp_scan.cuh>
-
-#include "kernels/segments/read_ids.cuh"
-#include "kernels/segments/row_source.cuh"
+#include "kernels/common/tree.cuh"
+#include "kernels/common/widen_packed.cuh"
+#include "kernels/segments/equal_ids.cuh"
 #include "kernels/segments/row_writer.cuh"
 #include "kernels/segments/runs.cuh"
 
 namespace gpuops::segments {
 namespace {
 
-struct Equals {
-  uint32_t row;
-  uint32_t count;
-  uint32_t own_rank;
-};
-
-// Lists, in order, the positions whose id is that of position `own`.
-__device__ Equals list_equals(const Ids& ids, uint32_t own, uint16_t* positions) {
-  constexpr int kIdsPerThread = kMaxSharedRowsIds / kBlockThreads;
-  static_assert(kMaxSharedRowsIds == kWarpSize * kWarpSize, "a lane counts one word of matches");
-  __shared__ uint32_t matches[kWarpSize];
-  __shared__ cub::WarpScan<uint32_t>::TempStorage scans[kBlockThreads / kWarpSize];
-  const uint32_t lane = threadIdx.x % kWarpSize;
-  const auto position_of = [](int i) { return i * kBlockThreads + threadIdx.x; };
-
-  uint32_t rows[kIdsPerThread];
-  uint32_t own_row[1];
-  read_rows(ids, threadIdx.x, kBlockThreads, ids.count, rows, /*reports=*/false);
-  read_rows(ids, own, 1, ids.count, own_row, /*reports=*/threadIdx.x == 0);
+// The sum of the equal ids' values from `first` on, a `step` at a time, which is a power of two.
+template <typename State, int kVector, typename In>
+__device__ __forceinline__ State sum_equals(const RowsView& values, const EqualIds& equals,
+                                            uint32_t first, uint32_t step, int64_t column) {
+  const In* columns = static_cast<const In*>(values.data) + column * values.column_stride;
+  State run = State::empty();
+#pragma unroll 1
+  for (; first < equals.count; first += kSharedRowsBatch * step) {
+    const int count = (equals.count - first + step - 1) >> (__ffs(step) - 1);
+    Packed<In, kVector> loaded[kSharedRowsBatch];
 #pragma unroll
-  for (int i = 0; i < kIdsPerThread; ++i) {
-    const uint32_t word = __ballot_sync(~0U, rows[i] == own_row[0]);
-    if (lane == 0) matches[position_of(i) / kWarpSize] = word;
-  }
-  __syncthreads();
-
-  uint32_t before_word;
-  uint32_t count;
-  cub::WarpScan<uint32_t>(scans[threadIdx.x / kWarpSize])
-      .ExclusiveSum(__popc(matches[lane]), before_word, count);
-  const auto rank_of = [&](uint32_t position) {
-    const uint32_t word = position / kWarpSize;
-    return __shfl_sync(~0U, before_word, word) +
-           __popc(matches[word] & ((1U << position % kWarpSize) - 1));
-  };
+    for (int i = 0; i < kSharedRowsBatch; ++i) {
+      if (i >= count) break;
+      loaded[i].load(columns + values.rows.offset_of<uint32_t>(equals.positions[first + i * step]));
+    }
+    using Columns = Abreast<Sum<Accumulator<In>>, kVector>;
+    const auto sums = subtree<Columns, kSharedRowsBatch>(count, [&](int i) {
+      typename Columns::State widened;
+      widen(loaded[i], widened.of);
+      return widened;
+    });
 #pragma unroll
-  for (int i = 0; i < kIdsPerThread; ++i) {
-    const uint32_t rank = rank_of(position_of(i));
-    if (rows[i] == own_row[0]) positions[rank] = position_of(i);
+    for (int k = 0; k < kVector; ++k) run.values[k] += sums.of[k];
   }
-  const uint32_t own_rank = rank_of(own);
-  __syncthreads();
-  return {own_row[0], count, own_rank};
+  return run;
 }
 
 template <typename In, typename Writer>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kSharedRowsThreads, kSharedRowsBlocksPerSm)
     shared_rows_kernel(const __grid_constant__ RunsArgs args, const __grid_constant__ Ids ids,
-                       const __grid_constant__ Rows<In> source) {
+                       const __grid_constant__ RowsView values, const SharedRowsPlan plan) {
   constexpr int kVector = Writer::kVector;
+  const uint32_t warps = blockDim.x / kWarpSize;
   using State = Run<Sum<Accumulator<In>>, kVector>;
-  __shared__ uint16_t positions[kMaxSharedRowsIds];
-  __shared__ State runs[kBlockThreads];
+  __shared__ EqualIdFinder finder;
+  const uint32_t lane = threadIdx.x % kWarpSize;
+  const uint32_t warp = threadIdx.x / kWarpSize;
+  const uint32_t first_id = blockIdx.x % plan.id_tiles * warps;
+  const int64_t tile = int64_t{blockIdx.x / plan.id_tiles} * plan.tile * kVector;
+  const uint32_t vectors = min((args.table.width - tile) / kVector, int64_t{plan.tile});
+  finder.clear();
   wait_for_previous_kernel();
-  const Equals equals = list_equals(ids, blockIdx.x % ids.count, positions);
 
-  const int64_t tile = int64_t{blockIdx.x / ids.count} * kBlockThreads * kVector;
-  const uint32_t vectors = min((args.table.width - tile) / kVector, int64_t{kBlockThreads});
-  const int lane_bits = 32 - __clz((vectors - 1) / equals.count | 1);
-  const uint32_t first_vector = equals.own_rank << lane_bits;
-  if (equals.row == ids.num_rows || first_vector >= vectors) return;
-  const uint32_t teams = min(kBlockThreads >> lane_bits, equals.count);
-  const uint32_t team = threadIdx.x >> lane_bits;
-  const uint32_t vector = first_vector + threadIdx.x - (team << lane_bits);
-  const bool is_busy = vector < vectors && team < teams;
-  const int64_t column = tile + vector * kVector;
+  EqualIdFinder::Rows rows;
+  read_rows(ids, threadIdx.x, blockDim.x, ids.count, rows, /*reports=*/false);
+  uint32_t warps_row[1];
+  read_rows(ids, first_id + (lane & (warps - 1)), 1, ids.count, warps_row, /*reports=*/warp == 0);
+  const uint32_t row = __shfl_sync(~0U, warps_row[0], warp);
+  // The values come as far as the L2 while the ids are compared.
+  for (uint32_t vector = lane; row != ids.num_rows && vector < vectors; vector += kWarpSize) {
+    const int64_t column = tile + vector * kVector;
+    prefetch_to_l2(static_cast<const In*>(values.data) + values.rows.offset_of(first_id + warp) +
+                   column * values.column_stride);
+    Writer(args, {}, column).prefetch(row);
+  }
+  const EqualIds equals = finder.find(ids, rows, warps_row[0], first_id + warp);
+  if (row == ids.num_rows) return;
 
-  const Writer writer(args, {}, column);
-  typename Writer::Old old;
-  if (is_busy && team == 0) writer.fetch(equals.row, old);
-  State run = State::empty();
-#pragma unroll 2
-  for (uint32_t rank = team; is_busy && rank < equals.count; rank += teams) {
-    const auto slot = source.slot_of({positions[rank], equals.row}, rank, ids.num_rows);
-    Packed<In, kVector> loaded;
-    loaded.load(source.values_of(slot, column));
-    source.take(run, slot, loaded.unpack(), column);
+  // The warp's teams take the equal ids in turn. Where those outnumber the shares of the columns,
+  // the ids that get one are far apart, so as to be in different blocks.
+  const int lane_bits = min(32 - __clz((vectors - 1) / equals.count), 5);
+  const uint32_t lanes = 1U << lane_bits;
+  const uint32_t shares = min((vectors + lanes - 1) >> lane_bits, equals.count);
+  const uint32_t spacing = equals.count / shares;
+  const uint32_t share = equals.own_rank / spacing;
+  if (share * spacing != equals.own_rank || share >= shares) return;
+#pragma unroll 1
+  for (uint32_t first = share * lanes; first < vectors; first += shares * lanes) {
+    const uint32_t vector = first + (lane & (lanes - 1));
+    const int64_t column = tile + min(vector, vectors - 1) * kVector;
+    const Writer writer(args, {}, column);
+    const bool writes = lane < lanes && vector < vectors;
+    typename Writer::Old old;
+    if (writes) writer.fetch(row, old);
+    State run = sum_equals<State, kVector, In>(values, equals, lane >> lane_bits,
+                                               kWarpSize >> lane_bits, column);
+#pragma unroll 1
+    for (uint32_t distance = lanes; distance < min(equals.count * lanes, kWarpSize);
+         distance *= 2) {
+#pragma unroll
+      for (auto& sum : run.values) sum += __shfl_down_sync(~0U, sum, distance);
+    }
+    run.count = equals.count;
+    if (writes) writer.write(row, run, old);
   }
-  for (uint32_t distance = 1; distance < teams; distance *= 2) {
-    const uint32_t place = team & (2 * distance - 1);
-    if (place == distance) runs[threadIdx.x] = run;
-    __syncthreads();
-    if (place == 0 && team + distance < teams)
-      run.join(runs[threadIdx.x + (distance << lane_bits)]);
-  }
-  if (is_busy && team == 0) writer.write(equals.row, run, old);
 }
 
 }  // namespace
 
 void sum_shared_rows(const SharedRowsPlan& plan, const Job& job, cudaStream_t stream) {
   const RunsArgs args{.table = job.table, .update = job.update};
-  const LaunchShape shape{.blocks = plan.blocks, .threads = kBlockThreads, .start = Start::kEarly};
+  const LaunchShape shape{
+      .blocks = plan.blocks, .threads = dim3(plan.threads), .start = Start::kEarly};
   dispatch_floating(job.values.dtype, [&]<typename In>() {
     dispatch_writer<RowWriter, In, /*kMayNarrow=*/true>(args, plan.vector, [&]<typename Writer>() {
-      launch(shared_rows_kernel<In, Writer>, shape, stream, args, job.ids,
-             Rows<In>{job.values, nullptr});
+      launch(shared_rows_kernel<In, Writer>, shape, stream, args, job.ids, job.values, plan);
     });
   });
 }

@@ -12,12 +12,21 @@ inline constexpr int kBlockThreads = 256;
 
 // ---- Grouping
 
-inline constexpr int kMaxSharedRowsIds = 1024;
-// Every block reads all the ids. Beyond two waves of them, a launch for the sort costs less.
-inline constexpr int kSharedRowsBlocksPerSm = 12;
+// A block holds all the ids. With more of them, a hot row would take longer than a sort.
+inline constexpr int kSharedRowsIdsPerThread = 8;
+inline constexpr int kSharedRowsThreads = 512;
+inline constexpr int kMaxSharedRowsIds = kSharedRowsThreads * kSharedRowsIdsPerThread;
+// Up to here a block of half the size finishes sooner, and even a tiny table has no row too hot.
+inline constexpr int kFewSharedRowsIds = 1024;
+inline constexpr int kSharedRowsBlocksPerSm = 2;
+// A warp takes up to this many vectors of a row, and has the values of a batch of ids in flight.
+inline constexpr int kSharedRowsTile = 128;
+inline constexpr int kSharedRowsBatch = 8;
 
 inline constexpr int kRankSortThreads = 1024;
-// The work is quadratic, and here it costs nearly as much as two radix passes.
+// The work is quadratic. It costs as much as a bucket sort at the first of these, and nearly as
+// much as two radix passes at the second.
+inline constexpr int kRankSortQuickIds = 4096;
 inline constexpr int kRankSortMaxIds = 8192;
 
 inline constexpr int kRadixThreads = 1024;

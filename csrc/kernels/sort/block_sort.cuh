@@ -1,292 +1,248 @@
-// A merge sort of a few slices in one block, which reads and writes each key once.
+// Sorts a few slices in one block, which reads and writes each key once.
 //
-// A thread sorts a run of adjacent keys in registers. Its team, which has as many threads as the
-// slice needs and not a power of two, then merges the runs in pairs through shared memory. A
-// longer slice has a block for each tile. Those of one cluster go on to merge their tiles in pairs.
+// The keys stay in shared memory, where a slice has `pitch` slots. What is sorted is one 32-bit
+// word for each: a digit of its rank above its slot. Ordering two words takes two instructions, a
+// third of what a key and its position would.
+//
+// The digit of a short key is all of it. That of a longer one is the leading bits in which the
+// team's keys differ, which leaves a few ties to settle by swapping neighbours. Where the keys are
+// too clustered for that, the team sorts by every digit in turn, from the lowest.
 #pragma once
 
+#include <cuda/std/bit>
+#include <cuda/std/limits>
+
 #include "kernels/common/key_order.h"
-#include "kernels/common/launch.cuh"
-#include "kernels/sort/block_tile.cuh"
-#include "kernels/sort/cluster.cuh"
-#include "kernels/sort/items.cuh"
-#include "kernels/sort/merge.cuh"
-#include "kernels/sort/network.cuh"
-#include "kernels/sort/piece.cuh"
-#include "kernels/sort/tuning.h"
+#include "kernels/sort/bitonic.cuh"
+#include "kernels/sort/tile_io.cuh"
 
 namespace gpuops::sort {
 
-template <typename Item>
-constexpr int kKeyBytes = std::is_same_v<Item, ShortItem> ? 2 : sizeof(typename Item::Word);
-
-// Shared memory holds a tagged item's bits and position while it is on its way in or out, and
-// between those its rank, tagged with its position and sign. A bare item is its bits, or its rank
-// while ranks alone are sorted.
-template <typename Item, int kRun, bool kInCluster>
+template <typename Bits>
 class BlockSorter {
-  using Word = typename Item::Word;
-  static constexpr int kBitsShift = std::is_same_v<Item, ShortItem> ? 16 : 0;
+  static constexpr bool kIsShort = sizeof(Bits) == 2;
 
  public:
-  __device__ BlockSorter(const BlockArgs& args, const KeyOrder<Word>& order, int64_t* shared)
+  using Word = std::common_type_t<Bits, uint32_t>;
+
+  __device__ BlockSorter(const BlockArgs& args, const KeyOrder<Word>& order, char* shared)
       : args_(args),
         order_(order),
-        tile_(args, shared),
-        items_(reinterpret_cast<Item*>(shared + kSlots * args.plan.slices)),
-        slice_(kInCluster ? 0 : args.by_team.quotient(threadIdx.x)),
-        member_(threadIdx.x - slice_ * args.plan.team_threads),
-        has_run_(kInCluster || slice_ < tile_.slices),
-        own_(items_ + slice_ * args.plan.pitch + member_ * kRun) {}
+        tile_(args, reinterpret_cast<int64_t*>(shared + args.plan.offsets_start)),
+        keys_(reinterpret_cast<Bits*>(shared)),
+        slots_(reinterpret_cast<uint16_t*>(shared + args.plan.slots_start)),
+        teams_first_(args.by_team.quotient(threadIdx.x) * args.plan.team_threads * kRun),
+        slot_bits_(cuda::std::bit_width<uint32_t>(args.plan.team_threads * kRun - 1)) {}
 
   __device__ __forceinline__ void sort() {
-    read_keys();
+    read_keys<Bits>(args_, tile_, [&](int slot) -> Bits& { return key_in(slot); });
     __syncthreads();
-    if (!try_sorting_ranks_alone()) {
-      if (has_run_) sort_run();
-      merge_team([&](const Item& item) { return rank_of(item); });
-    }
-    if constexpr (kInCluster) {
-      for (int width = 1; width < args_.plan.cluster; width *= 2) merge_tiles(width);
-    }
-    if (has_run_) unrank_run();
-    sync_slices();
-    write_keys();
-    if constexpr (!kIsBare<Item>) {
-      if (args_.views[kValues].data) move_values();
-    }
+    order_slots();
+    const auto key_at = [&](Cell cell) {
+      const int slot = slot_at(cell.place);
+      return SortedKey<Bits>{key_in(slot), slot - cell.place + cell.position};
+    };
+    write_keys<Bits>(args_, tile_, key_at);
+    if (args_.views[kValues].data) move_values(args_, tile_, key_at);
   }
 
  private:
-  template <typename Body>
-  __device__ __forceinline__ void dispatch_key(const Body& body) const {
-    constexpr int kBytes = kKeyBytes<Item>;
-    dispatch_size<kBytes == 2 ? 1 : kBytes, kBytes>(args_.views[kKeys].element_bytes, body);
+  using Words = BitonicTeam::Words;
+  static constexpr int kLeadingDigit = -1;
+
+  __device__ Bits& key_in(int slot) const { return keys_[skewed(slot, sizeof(Bits))]; }
+  // The slot of the key that belongs in `place`.
+  __device__ uint16_t& slot_at(int place) const { return slots_[skewed(place, sizeof(uint16_t))]; }
+  __device__ int member() const { return threadIdx.x - teams_first_ / unsigned{kRun}; }
+  __device__ int first_place() const { return thread_anew() * kRun; }
+
+  // Bit i is set if the thread's place i is among the first `length` of a slice.
+  __device__ uint32_t places_below(int length) const {
+    const auto low_bits = [](int count) { return __funnelshift_lc(~0U, 0, max(count, 0)); };
+    return (low_bits(teams_first_ + length - first_place()) * args_.slice_starts) &
+           low_bits(tile_.slices * args_.plan.pitch - first_place());
   }
 
-  __device__ static Item with_bits(Word bits, uint32_t position) {
-    return Item::of(bits << kBitsShift, position);
-  }
-  __device__ static Word bits_in(const Item& item) { return item.key() >> kBitsShift; }
-
-  __device__ auto rank_of(const Item& item) const {
-    if constexpr (kIsBare<Item>) {
-      return order_.rank_of(item.bits);
-    } else if constexpr (std::is_same_v<Item, ShortItem>) {
-      return item.word;
-    } else {
-      return item.key();
-    }
-  }
-
-  // The keys in the cluster's earlier tiles.
-  __device__ uint32_t keys_before() const {
-    return kInCluster ? blockIdx.x % args_.plan.cluster * args_.plan.tile : 0;
-  }
-
-  // Waits for all who may read what this block is about to write in place.
-  __device__ void sync_slices() const {
-    const bool is_in_place = args_.views[kKeys].data == args_.views[kSourceKeys].data;
-    if (kInCluster && !kIsBare<Item> && is_in_place) {
-      sync_cluster();
-    } else {
-      __syncthreads();
-    }
-  }
-
-  __device__ __forceinline__ void read_keys() {
-    Word bits[kRun] = {};
-    dispatch_key([&]<typename T>() {
-      tile_.walk<kRun>(kSourceKeys, [&](int i, Cell, const auto& offset_in) {
-        bits[i] = elements_of<T>(args_.views[kSourceKeys])[offset_in(kSourceKeys)];
-      });
-    });
-    tile_.walk<kRun>(kSourceKeys, [&](int i, Cell cell, const auto&) {
-      items_[cell.place] = with_bits(bits[i], 0);
-    });
-  }
-
-  __device__ __forceinline__ void sort_run() {
-    using Ranked = std::conditional_t<kIsBare<Item>, TaggedItem<Word>, Item>;
-    Ranked ranked[kRun];
-    const int count = tile_.length - member_ * kRun;
-    const uint32_t first = keys_before() + member_ * kRun;
-#pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      const Word bits = bits_in(own_[i]);
-      const uint32_t tag = kIsBare<Item> ? i : 2 * (first + i) + order_.sign_of(bits);
-      ranked[i] = i < count ? Ranked::of(order_.rank_of(bits), tag)
-                            : Ranked::of(~Word{0}, kIsBare<Item> ? i : UINT32_MAX);
-    }
-    sort_in_registers(ranked);
-#pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      if constexpr (kIsBare<Item>) {
-        run_[i] = own_[ranked[i].tag()];
+  // One loop for both ways of sorting keeps one copy of the network.
+  __device__ __forceinline__ void order_slots() {
+    const BitonicTeam team(member(), args_.plan.team_threads, slots_);
+#pragma unroll 1
+    for (int shift = kLeadingDigit; shift < 8 * int{sizeof(Bits)};) {
+      const uint32_t filled = places_below(tile_.length);
+      const bool is_first = kIsShort || shift == kLeadingDigit;
+      Words words;
+      uint16_t earlier_slots[kRun];  // in local memory, since only a later pass needs them
+      bool is_whole = kIsShort;
+      if (is_first) {
+        is_whole = take_leading_digits(filled, words);
       } else {
-        run_[i] = ranked[i];
+        take_digits(filled, shift, words);
+        copy_run(&slot_at(first_place()), earlier_slots);
       }
+      const uint32_t first_tag = first_place() - teams_first_;
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) words[i] = filled >> i & 1 ? words[i] + first_tag + i : ~0U;
+      team.sort(words, args_.plan.pitch);
+      const uint32_t ties = is_whole ? 0 : ties_in(words);
+      name_places(words);
+      if (!is_first) follow_slots(earlier_slots, words);
+      list_slots(words);
+      if (kIsShort || (is_first && settle(ties))) return;
+      shift = is_first ? 0 : shift + 32 - slot_bits_;
     }
   }
 
-  // Where every rank gives back its key, the order of equal keys cannot show. Keys alone are then
-  // sorted as plain numbers.
-  __device__ __forceinline__ bool try_sorting_ranks_alone() {
-    if constexpr (kIsBare<Item>) {
-      const int count = has_run_ ? tile_.length - member_ * kRun : 0;
-      Word ranks[kRun];
-      bool is_lossless = true;
+  // Returns whether keys with equal digits are equal.
+  __device__ __forceinline__ bool take_leading_digits(uint32_t filled, Words& words) const {
+    const Bits* own = &key_in(first_place());
+    Word ranks[kRun];
+    if constexpr (!kIsShort) __builtin_assume(order_.shift() == 0);
 #pragma unroll
-      for (int i = 0; i < kRun; ++i) {
-        const Word bits = i < count ? own_[i].bits : 0;
-        const Word rank = order_.rank_of(bits);
-        is_lossless &= order_.bits_of(rank) == bits;
-        ranks[i] = i < count ? rank : ~Word{0};
-      }
-      if (!__syncthreads_and(is_lossless)) return false;
-      sort_in_registers(ranks);
+    for (int i = 0; i < kRun; ++i) words[i] = ranks[i] = order_.rank_of(own[i]);
+    if constexpr (kIsShort) return true;
+    if (args_.plan.team_threads > kWarpSize) close_middle_gap(filled, ranks);
+    const auto range = range_of<Word>(filled, ranks);
+    const int shift = max(cuda::std::bit_width(range.high - range.low) - (32 - slot_bits_), 0);
 #pragma unroll
-      for (int i = 0; i < kRun; ++i) run_[i].bits = ranks[i];
-      merge_team([](const Item& item) { return item.bits; });
+    for (int i = 0; i < kRun; ++i)
+      words[i] = uint32_t((ranks[i] - range.low) >> shift) << slot_bits_;
+    return shift == 0;
+  }
+
+  __device__ __forceinline__ void take_digits(uint32_t filled, int shift, Words& words) const {
+    const uint16_t* own = &slot_at(first_place());
 #pragma unroll
-      for (Item& item : run_) item.bits = order_.bits_of(item.bits);
-      return true;
-    } else {
-      return false;
+    for (int i = 0; i < kRun; ++i) {
+      const Word rank = order_.rank_of(key_in(filled >> i & 1 ? own[i] : 0));
+      words[i] = uint32_t(rank >> shift) << slot_bits_;
     }
   }
 
-  __device__ __forceinline__ void share_run() {
+  // Floats of both signs leave most ranks unused, between the least of either. A long slice has
+  // few bits for its digits, and gains about three.
+  __device__ __forceinline__ void close_middle_gap(uint32_t filled, Word (&ranks)[kRun]) const {
+    using Signed = std::make_signed_t<Word>;
+    const auto [above, below] = range_of<Signed>(filled, ranks);
+    const Word gap = above < 0 && below >= 0 ? Word(above) - Word(below) - 1 : 0;
 #pragma unroll
-    for (int i = 0; i < kRun; ++i) own_[i] = run_[i];
-  }
-
-  // Each level merges the runs of `width` threads in pairs.
-  __device__ __forceinline__ void merge_team(const auto& rank_in) {
-    const auto bound = [&](int member) { return min(member * kRun, tile_.length); };
-    for (int width = 1; width < args_.plan.team_threads; width *= 2) {
-      if (has_run_) share_run();
-      __syncthreads();
-      const int first = member_ & -(2 * width);
-      if (has_run_) {
-        merge_runs(own_ - member_ * kRun, bound(first), bound(first + width),
-                   bound(first + 2 * width), (member_ - first) * kRun, rank_in, run_);
-      }
-      __syncthreads();
-    }
-  }
-
-  // Merges the runs of `width` tiles in pairs. The block first copies its piece from the others,
-  // since their shared memory is slow to read at random.
-  __device__ __forceinline__ void merge_tiles(int width) {
-    const int tile = args_.plan.tile;
-    const auto item_at = [&](uint32_t position) {
-      const int block = args_.by_tile.quotient(position);
-      return read_in_block(block, items_, position - block * tile);
-    };
-    const auto for_each_place = [&](const auto& visit) {
-      const int thread = thread_anew();
-#pragma unroll
-      for (int i = 0; i < kRun; ++i) visit(i, i * blockDim.x + thread);
-    };
-    const uint32_t length = min(args_.length - (tile_.first_position - keys_before()),
-                                int64_t{tile} * args_.plan.cluster);
-    const uint32_t first = min(keys_before(), length);
-
-    share_run();
-    sync_cluster();
-    const Piece piece({first, static_cast<uint32_t>(width * tile), length}, first, tile_.length,
-                      [&](uint32_t position) { return rank_of(item_at(position)); });
-    // Places past the piece take any item, which is cheaper than skipping them.
-    for_each_place(
-        [&](int i, int place) { run_[i] = item_at(min(piece.source_of(place), length - 1)); });
-    sync_cluster();
-    for_each_place([&](int i, int place) { items_[place] = run_[i]; });
-    __syncthreads();
-    merge_runs(
-        items_, 0, piece.from_first(), tile_.length, threadIdx.x * kRun,
-        [&](const Item& item) { return rank_of(item); }, run_);
+    for (Word& rank : ranks) rank -= Signed(rank) < 0 ? gap : 0;
     __syncthreads();
   }
 
-  // Positions now count from this tile's first key, so those from an earlier tile are negative. A
-  // NaN's bits are read again, before anything is written.
-  __device__ __forceinline__ void unrank_run() {
-    if constexpr (kIsBare<Item>) {
-      share_run();
-    } else {
-      bool has_nan = false;
+  template <typename T>
+  struct Range {
+    T low = cuda::std::numeric_limits<T>::max();
+    T high = cuda::std::numeric_limits<T>::min();
+
+    __device__ void take(const Range& other) {
+      low = min(low, other.low);
+      high = max(high, other.high);
+    }
+  };
+
+  // Of the whole team's ranks, compared as T.
+  template <typename T>
+  __device__ __forceinline__ Range<T> range_of(uint32_t filled, const Word (&ranks)[kRun]) const {
+    Range<T> range;
 #pragma unroll
-      for (int i = 0; i < kRun; ++i) {
-        const Item item = run_[i];
-        own_[i] = with_bits(order_.bits_of(item.key(), item.tag() & 1),
-                            (item.tag() >> 1) - keys_before());
-        has_nan |= order_.is_nan(item.key());
-      }
-      if (!has_nan) return;
-#pragma unroll 1
-      for (int i = 0; i < min(tile_.length - member_ * kRun, kRun); ++i) {
-        if (!order_.is_nan(order_.rank_of(bits_in(own_[i])))) continue;
-        const int position = own_[i].tag();
-        const int64_t offset = tile_.offset(kSourceKeys, slice_, position);
-        dispatch_key([&]<typename T>() {
-          own_[i] = with_bits(elements_of<T>(args_.views[kSourceKeys])[offset], position);
-        });
-      }
+    for (int i = 0; i < kRun; ++i) {
+      const T present = filled >> i & 1 ? ranks[i] : ranks[0];
+      range.take({present, present});
     }
+    if (!filled) range = {};
+    const int threads = args_.plan.team_threads;
+    for (int mask = 1; mask < min(threads, kWarpSize); mask *= 2) {
+      range.take({__shfl_xor_sync(~0U, range.low, mask), __shfl_xor_sync(~0U, range.high, mask)});
+    }
+    if (threads <= kWarpSize) return range;
+    auto* of_team = reinterpret_cast<Range<T>*>(slots_) + (threadIdx.x - member()) / kWarpSize;
+    if (member() % kWarpSize == 0) of_team[member() / kWarpSize] = range;
+    __syncthreads();
+    for (int warp = 0; warp < threads / kWarpSize; ++warp) range.take(of_team[warp]);
+    return range;
   }
 
-  __device__ __forceinline__ void write_keys() const {
-    const View& indices = args_.views[kIndices];
-    const auto write_with = [&]<typename Index>() {
-      dispatch_key([&]<typename T>() {
-        tile_.walk<kRun, kStoresInFlight>(kKeys, [&](int, Cell cell, const auto& offset_in) {
-          const Item item = items_[cell.place];
-          elements_of<T>(args_.views[kKeys])[offset_in(kKeys)] = bits_in(item);
-          if constexpr (!std::is_void_v<Index>) {
-            elements_of<Index>(indices)[offset_in(kIndices)] = tile_.first_position + item.tag();
-          }
-        });
-      });
-    };
-    if constexpr (!kIsBare<Item>) {
-      if (indices.data) return dispatch_size<2, 8>(indices.element_bytes, write_with);
+  // Bit i is set if places i and i + 1 have equal digits. Those of the last pair are not at hand.
+  __device__ __forceinline__ uint32_t ties_in(const Words& words) const {
+    uint32_t ties = 1U << (kRun - 1);
+#pragma unroll
+    for (int i = 0; i < kRun - 1; ++i) {
+      if ((words[i] ^ words[i + 1]) < 1U << slot_bits_) ties |= 1U << i;
     }
-    write_with.template operator()<void>();
+    return ties & places_below(tile_.length - 1);
   }
 
-  // A word of every value is read before any is written, as they may be sorted in place.
-  __device__ __forceinline__ void move_values() const {
-    const int bytes = args_.views[kValues].element_bytes;
-    const int words = max(bytes / 4, 1);
+  // A sorted word names the place that its key had before, which in the first pass is its slot.
+  __device__ __forceinline__ void name_places(Words& words) const {
+#pragma unroll
+    for (uint32_t& word : words) word = teams_first_ + (word & ((1U << slot_bits_) - 1));
+  }
+
+  __device__ static void copy_run(const uint16_t* from, uint16_t* to) {
 #pragma unroll 1
-    for (int word = 0; word < words; ++word) {
-      uint32_t held[kRun] = {};
-      tile_.walk<kRun>(kValues, [&](int i, Cell cell, const auto&) {
-        const int64_t from = tile_.offset(kSourceValues, cell.slice, items_[cell.place].tag());
-        dispatch_size<1, 4>(bytes, [&]<typename T>() {
-          held[i] = elements_of<T>(args_.views[kSourceValues])[from * words + word];
-        });
-      });
-      sync_slices();
-      tile_.walk<kRun>(kValues, [&](int i, Cell, const auto& offset_in) {
-        const int64_t to = offset_in(kValues);
-        dispatch_size<1, 4>(bytes, [&]<typename T>() {
-          elements_of<T>(args_.views[kValues])[to * words + word] = held[i];
-        });
-      });
+    for (int i = 0; i < kRun; ++i) to[i] = from[i];
+  }
+
+  __device__ __forceinline__ void follow_slots(const uint16_t* earlier_slots, Words& places) const {
+    const uint32_t filled = places_below(tile_.length);
+    __syncthreads();
+    copy_run(earlier_slots, &slot_at(first_place()));
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) places[i] = slot_at(filled >> i & 1 ? places[i] : 0);
+  }
+
+  __device__ __forceinline__ void list_slots(const Words& slots) const {
+    __syncthreads();
+    auto* own = reinterpret_cast<uint32_t*>(&slot_at(first_place()));
+#pragma unroll
+    for (int i = 0; i < kRun; i += 2) own[i / 2] = __byte_perm(slots[i], slots[i + 1], 0x5410);
+    __syncthreads();
+  }
+
+  // An odd-even transposition sort of the tied pairs. Returns false if the block gives up.
+  __device__ __forceinline__ bool settle(uint32_t ties) const {
+    constexpr uint32_t kEvenPairs = 0x5555'5555;
+    constexpr uint32_t kOuterPairs = 0x8000'0001;  // which a neighbour's swaps may upset
+    uint32_t unchecked = ties;
+#pragma unroll 1
+    for (int round = 0; round < kMaxSettlingRounds; ++round) {
+      bool swapped = false;
+      const auto check = [&](uint32_t pairs) {
+        for (pairs &= unchecked & ties; pairs; pairs &= pairs - 1) {
+          const int pair = __ffs(pairs) - 1;
+          unchecked &= ~(1U << pair);
+          if (!swap_if_unordered(first_place() + pair)) continue;
+          swapped = true;
+          unchecked |= 2U << pair | 1U << pair >> 1;
+        }
+      };
+      check(kEvenPairs);
+      // A thread whose digits are all equal is in a run too long to settle.
+      if (__syncthreads_or(swapped && ties == ~0U)) return false;
+      check(~kEvenPairs);
+      if (!__syncthreads_or(swapped)) return true;
+      unchecked |= kOuterPairs;
     }
+    return false;
+  }
+
+  __device__ bool swap_if_unordered(int place) const {
+    const uint16_t first = slot_at(place);
+    const uint16_t second = slot_at(place + 1);
+    if (order_.rank_of(key_in(first)) <= order_.rank_of(key_in(second))) return false;
+    slot_at(place) = second;
+    slot_at(place + 1) = first;
+    return true;
   }
 
   const BlockArgs& args_;
   const KeyOrder<Word>& order_;
   const BlockTile tile_;
-  Item* items_;
-  int slice_;
-  int member_;  // of the slice's team
-  bool has_run_;
-  Item* own_;
-  Item run_[kRun];
+  Bits* keys_;
+  uint16_t* slots_;  // also the room in which warps pass each other ranges and words
+  int teams_first_;  // place; a team has one slice, but a thread alone may have several
+  int slot_bits_;
 };
 
 }  // namespace gpuops::sort

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/sort/elements.cuh"
+#include "kernels/sort/tuning.h"
 
 namespace gpuops::sort {
 
@@ -23,7 +24,8 @@ struct BlockArgs {
   SmallDivisor by_tile;
   SmallDivisor by_slices;
   SmallDivisor by_team;
-  bool is_packed;  // in every tensor, a block's keys are adjacent and in order
+  Walk walk;
+  uint32_t slice_starts;  // a bit for each slice that begins in a thread's run, if the first does
   View views[kSlots];
 };
 
@@ -49,21 +51,20 @@ class BlockTile {
     const BlockPlan& plan = args.plan;
     uint32_t group = blockIdx.x;
     if (plan.tiles > 1) {
-      // Neighbouring clusters take neighbouring slices, which as columns share their sectors.
+      // Neighbouring blocks take neighbouring slices, which as columns share their sectors.
       const uint32_t groups = gridDim.x / static_cast<uint32_t>(plan.tiles);
-      const uint32_t cluster = blockIdx.x / plan.cluster;
-      first_position = (cluster / groups * plan.cluster + blockIdx.x % plan.cluster) * plan.tile;
-      group = cluster % groups;
+      first_position = blockIdx.x / groups * plan.tile;
+      group = blockIdx.x % groups;
     }
     first_slice_ = int64_t{group} * plan.slices;
     slices = min(args.slices - first_slice_, int64_t{plan.slices});
-    length = max(min(args.length - first_position, int64_t{plan.tile}), int64_t{0});
-    if (args.is_packed) return;
-    if (threadIdx.x < slices) {
+    length = min(args.length - first_position, int64_t{plan.tile});
+    if (args.walk == Walk::kPacked) return;
+    for (int slice = threadIdx.x; slice < slices; slice += blockDim.x) {
 #pragma unroll 1
       for (int slot = 0; slot < kSlots; ++slot) {
-        offsets[slot * plan.slices + threadIdx.x] =
-            args.views[slot].slices.offset_of(first_slice_ + threadIdx.x);
+        offsets[slot * plan.slices + slice] =
+            args.views[slot].slices.offset_of(first_slice_ + slice);
       }
     }
     __syncthreads();
@@ -72,11 +73,11 @@ class BlockTile {
   // Calls visit(i, cell, offset_in) for the thread's cells, of which there are at most kRun, in the
   // memory order of `leader`. offset_in(slot) is the cell's offset in that tensor. Only a visitor
   // that keeps registers by `i` needs the walk unrolled whole.
-  template <int kRun, int kUnroll = kRun, typename Visit>
+  template <int kUnroll = kRun, typename Visit>
   __device__ __forceinline__ void walk(Slot leader, const Visit& visit) const {
     const BlockPlan& plan = args_.plan;
     const int thread = thread_anew();
-    if (args_.is_packed) {
+    if (args_.walk == Walk::kPacked) {
       const int64_t first = first_slice_ * args_.length + first_position;
 #pragma unroll kUnroll
       for (int i = 0; i < kRun; ++i) {
@@ -85,6 +86,25 @@ class BlockTile {
         const int slice = args_.by_tile.quotient(cell);
         visit(i, Cell{slice, cell - slice * plan.tile, cell + slice * (plan.pitch - plan.tile)},
               [&](Slot) { return first + cell; });
+      }
+      return;
+    }
+    if (args_.walk == Walk::kOwnSlice) {
+      const int first = args_.by_slices.quotient(thread);
+      const int slice = thread - first * plan.slices;
+      const int step = args_.by_slices.quotient(blockDim.x);
+      if (slice >= slices) return;
+      int64_t starts[kSlots];
+#pragma unroll
+      for (int slot = 0; slot < kSlots; ++slot) starts[slot] = offsets_[slot * plan.slices + slice];
+#pragma unroll kUnroll
+      for (int i = 0; i < kRun; ++i) {
+        const int position = first + i * step;
+        if (position >= length) break;
+        visit(i, Cell{slice, position, slice * plan.pitch + position}, [&](Slot slot) {
+          return starts[slot] +
+                 (first_position + position) * args_.views[slot].positions.dims[0].stride;
+        });
       }
       return;
     }
@@ -103,9 +123,10 @@ class BlockTile {
     }
   }
 
-  // `position` counts from the tile's first, and may lie in another tile.
+  // `position` counts from the tile's first.
   __device__ int64_t offset(Slot slot, int slice, int position) const {
-    if (args_.is_packed) return (first_slice_ + slice) * args_.length + first_position + position;
+    if (args_.walk == Walk::kPacked)
+      return (first_slice_ + slice) * args_.length + first_position + position;
     return strided_offset(slot, slice, position);
   }
 

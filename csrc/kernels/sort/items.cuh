@@ -1,21 +1,10 @@
-// What is moved while sorting: a key, as its rank or its bits, and perhaps a 32-bit tag.
+// What a merge moves: a key's bits, and perhaps a 32-bit tag.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 
 namespace gpuops::sort {
-
-// A key of up to 16 bits, at the top of a word that has a 16-bit tag at the bottom.
-struct ShortItem {
-  using Word = uint32_t;
-  uint32_t word;
-
-  __device__ static ShortItem of(uint32_t key, uint32_t tag) { return {key | tag}; }
-  __device__ uint32_t key() const { return word & 0xffff0000; }
-  __device__ uint32_t tag() const { return word & 0xffff; }
-  __device__ bool operator<(const ShortItem& other) const { return word < other.word; }
-};
 
 template <typename W>
 struct TaggedItem;
@@ -30,7 +19,6 @@ struct TaggedItem<uint32_t> {
   }
   __device__ uint32_t key() const { return both >> 32; }
   __device__ uint32_t tag() const { return both; }
-  __device__ bool operator<(const TaggedItem& other) const { return both < other.both; }
 };
 
 // Three words, since aligning the key would waste a quarter of the shared memory.
@@ -44,9 +32,6 @@ struct TaggedItem<uint64_t> {
   }
   __device__ uint64_t key() const { return uint64_t{words[2]} << 32 | words[1]; }
   __device__ uint32_t tag() const { return words[0]; }
-  __device__ bool operator<(const TaggedItem& other) const {
-    return (key() < other.key()) | ((key() == other.key()) & (tag() < other.tag()));
-  }
 };
 
 template <typename W>

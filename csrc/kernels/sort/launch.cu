@@ -22,14 +22,14 @@ void launch_sort(const Plan& plan, void* workspace, cudaStream_t stream) {
     if (stage == plan.merges) return results;
     const bool is_in_result = (plan.merges - stage) % 2 == 0;
     return Outputs{
-        .keys = is_in_result ? unfinished : spare(plan.spare_keys_offset, size_of(plan.dtype)),
+        .keys = is_in_result ? unfinished : spare(plan.keys_offsets[0], size_of(plan.dtype)),
         .indices = plan.has_positions ? spare(plan.positions_offsets[stage % 2], sizeof(uint32_t))
                                       : View{}};
   };
   sort_tiles(plan, outputs_of(0), stream);
   for (int merge = 0; merge < plan.merges; ++merge) {
     const Outputs runs = outputs_of(merge);
-    merge_pairs(plan, (int64_t{plan.block.tile} * plan.block.cluster) << merge, runs.keys,
+    merge_pairs(plan, int64_t{plan.block.tile} << merge, runs.keys,
                 static_cast<const uint32_t*>(runs.indices.data), outputs_of(merge + 1), stream);
   }
 }

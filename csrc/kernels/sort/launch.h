@@ -6,9 +6,6 @@
 
 namespace gpuops::sort {
 
-// The most blocks that can sort one slice together on this stream.
-int largest_sort_cluster(cudaStream_t stream);
-
 int64_t radix_scratch_bytes(int64_t length, int key_bytes);
 
 void launch_sort(const Plan& plan, void* workspace, cudaStream_t stream);

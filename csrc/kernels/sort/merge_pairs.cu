@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(kMergeThreads, merge_blocks_per_sm(sizeof(type
     merge_pairs_kernel(const __grid_constant__ MergeArgs args,
                        const KeyOrder<typename Item::Word> order) {
   using Word = typename Item::Word;
-  __shared__ Item items[kMergePiece + kMergeRun + 1];
+  __shared__ Item items[(kMergeThreads + 1) * kMergeRun + 1];
   const uint32_t pieces = gridDim.x / args.slices;
   const uint32_t slice = args.slices_are_closer ? blockIdx.x % args.slices : blockIdx.x / pieces;
   const uint32_t number = args.slices_are_closer ? blockIdx.x / args.slices : blockIdx.x % pieces;

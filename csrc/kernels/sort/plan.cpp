@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 #include <optional>
 #include <stdexcept>
 
@@ -32,150 +31,102 @@ std::optional<std::array<View, kSlots>> views_of(const Problem& problem) {
   return views;
 }
 
-int item_bytes(int key_bytes, bool has_positions) {
-  if (key_bytes <= 2) return kPositionBytes;
-  return key_bytes + (has_positions ? kPositionBytes : 0);
-}
-
-// Each slice's offset in every tensor comes first. A merge may read a run past the last item.
-int64_t shared_bytes_of(int64_t slices, int64_t pitch, int64_t run, int item_bytes) {
-  return slices * kSlots * int64_t{sizeof(int64_t)} + (slices * pitch + run + 1) * item_bytes;
-}
-
 bool has_columns(const Plan& plan) {
   return is_column_wise(plan.views[kSourceKeys]) || is_column_wise(plan.views[kKeys]);
 }
 
-class BlockPlanner {
- public:
-  BlockPlanner(const Plan& plan, int64_t tile, int64_t cluster, const DeviceLimits& limits)
-      : slices_(plan.slices),
-        has_positions_(plan.has_positions),
-        has_columns_(has_columns(plan)),
-        limits_(limits),
-        key_bytes_(size_of(plan.dtype)),
-        block_{.tile = static_cast<int>(tile),
-               .cluster = static_cast<int>(cluster),
-               .tiles = round_up(ceil_div(plan.length, tile), cluster),
-               // A cluster's kernel also has static shared memory.
-               .max_shared_bytes =
-                   cluster > 1 ? kMaxDynamicSharedBytes : limits.shared_bytes_per_block} {}
-
-  BlockPlan plan() {
-    block_.run = block_.cluster > 1
-                     ? kMergeRun
-                     : std::ranges::min(kRunLengths, {}, [&](int run) { return cost_with(run); });
-    block_.team_threads = static_cast<int>(ceil_div(block_.tile, block_.run));
-    if (block_.cluster > 1) block_.team_threads = threads_with(1);  // every thread has a run
-
-    // An odd pitch puts the lanes that walk across the slices on different banks.
-    block_.pitch = (block_.team_threads * block_.run) | (has_columns_ ? 1 : 0);
-    block_.slices = at_most(slices_, has_columns_ ? columns_per_block() : rows_per_block());
-    block_.threads = threads_with(block_.slices);
-    block_.blocks = ceil_div(slices_, block_.slices) * block_.tiles;
-    block_.shared_bytes = static_cast<int>(shared_bytes_with(block_.slices));
-    return block_;
-  }
-
- private:
-  [[nodiscard]] int64_t cost_with(int run) const {
-    const int64_t threads = ceil_div(block_.tile, run);
-    if (run > longest_run(key_bytes_) || threads > max_block_threads(key_bytes_)) {
-      return std::numeric_limits<int64_t>::max();
-    }
-    const auto levels = [](int64_t count) {
-      return static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(count - 1)));
-    };
-    // Until the SMs are busy, more threads cost nothing.
-    const int64_t idle = kMinRowThreads * limits_.sm_count / (slices_ * block_.tiles);
-    return std::max(threads, std::min<int64_t>(idle, kMinRowThreads)) *
-           (run * (kMoveCost + kNetworkLevelCost * levels(run)) +
-            levels(threads) * (run * kMergeCost + kSearchCost));
-  }
-
-  [[nodiscard]] int threads_with(int slices) const {
-    return static_cast<int>(round_up(int64_t{slices} * block_.team_threads, kWarpSize));
-  }
-
-  [[nodiscard]] int64_t shared_bytes_with(int slices) const {
-    return shared_bytes_of(slices, block_.pitch, block_.run,
-                           item_bytes(key_bytes_, has_positions_));
-  }
-
-  [[nodiscard]] int rows_per_block() const {
-    if (block_.tiles > 1) return 1;
-    const int fewest = std::max(kMinRowThreads / block_.team_threads, 1);
-    const int most = std::max(kMaxRowThreads / block_.team_threads, 1);
-    for (int slices = fewest; slices < most; ++slices) {
-      const bool fills_warps = 10 * slices * block_.team_threads >= 9 * threads_with(slices);
-      if (fills_warps) return slices;
-    }
-    return most;
-  }
-
-  [[nodiscard]] int columns_per_block() const {
-    if (block_.cluster > 1) return 1;
-    int slices = std::max(kColumnTileBytes / key_bytes_,
-                          static_cast<int>(power_of_two_below(rows_per_block())));
-    while (slices > 1 && (threads_with(slices) > max_block_threads(key_bytes_) ||
-                          shared_bytes_with(slices) > limits_.shared_bytes_per_block)) {
-      slices /= 2;
-    }
-    return slices;
-  }
-
-  int64_t slices_;
-  bool has_positions_;
-  bool has_columns_;
-  DeviceLimits limits_;
-  int key_bytes_;
-  BlockPlan block_;
-};
-
-int longest_in_block(int key_bytes, const DeviceLimits& limits) {
-  const int run = longest_run(key_bytes);
-  const int threads = max_block_threads(key_bytes);
-  const bool has_room = shared_bytes_of(1, threads * run + 1, run, item_bytes(key_bytes, true)) <=
-                        limits.shared_bytes_per_block;
-  return std::min(threads * (has_room ? run : kMergeRun), kMaxShortKeysLength);
+bool are_packed(const Plan& plan, std::span<const View> views) {
+  return std::ranges::all_of(views, [&](const View& view) {
+    return view.data == nullptr || ((plan.length == 1 || view.positions.steps_by(1)) &&
+                                    (plan.slices == 1 || view.slices.steps_by(plan.length)));
+  });
 }
 
-int cluster_limit(int key_bytes, const DeviceLimits& limits) {
-  if (!takes_clusters(key_bytes)) return 1;
-  return static_cast<int>(power_of_two_below(std::min(limits.largest_cluster, kMaxCluster)));
+// For that many slices in a block.
+BlockPlan block_of(int64_t tile, int64_t slices, int key_bytes, bool is_packed) {
+  const int64_t shortest = is_packed ? 1 : kMinStridedPitch;
+  const int64_t pitch =
+      tile > kWarpKeys ? round_up(tile, kWarpKeys) : power_of_two_above(std::max(tile, shortest));
+  const int64_t runs = round_up(ceil_div(slices * pitch, kRun), kWarpSize);
+  const auto threads =
+      static_cast<int>(pitch > kWarpKeys ? runs : std::max<int64_t>(runs, kMinBlockThreads));
+  const auto array_bytes = [&](int bytes) {
+    return static_cast<int>(
+        round_up(int64_t{skewed(threads * kRun, bytes)} * bytes, kMaxVectorBytes));
+  };
+  BlockPlan block{.tile = static_cast<int>(tile),
+                  .pitch = static_cast<int>(pitch),
+                  .team_threads = static_cast<int>(ceil_div(pitch, kRun)),
+                  .slices = static_cast<int>(slices),
+                  .threads = threads,
+                  .slots_start = array_bytes(std::max(key_bytes, 2))};
+  block.offsets_start = block.slots_start + array_bytes(sizeof(uint16_t));
+  block.shared_bytes =
+      block.offsets_start + (is_packed ? 1 : block.slices) * kSlots * int{sizeof(int64_t)};
+  return block;
 }
 
-void plan_one_pass(Plan& plan, const DeviceLimits& limits) {
-  // Three tiles would take as many merges as four, in larger blocks.
-  const int64_t cluster =
-      power_of_two_above(ceil_div(plan.length, longest_in_block(size_of(plan.dtype), limits)));
-  plan.block = BlockPlanner(plan, ceil_div(plan.length, cluster), cluster, limits).plan();
+bool fits(const BlockPlan& block, int key_bytes, const DeviceLimits& limits) {
+  return block.threads <= max_block_threads(key_bytes) &&
+         block.shared_bytes <= limits.shared_bytes_per_block;
+}
+
+BlockPlan plan_blocks(const Plan& plan, int64_t tile, const DeviceLimits& limits) {
+  const int key_bytes = size_of(plan.dtype);
+  const bool is_packed = are_packed(plan, plan.views);
+  const auto block_with = [&](int64_t slices) {
+    return block_of(tile, std::min(slices, plan.slices), key_bytes, is_packed);
+  };
+  const int64_t tiles = ceil_div(plan.length, tile);
+  int64_t slices = tiles > 1 ? 1 : std::max(kMinBlockThreads * kRun / block_with(1).pitch, 1);
+  int64_t fewest = 1;
+  if (has_columns(plan)) {
+    slices = std::max<int64_t>(slices, kColumnTileBytes / key_bytes);
+    fewest = kMinColumnTileBytes / key_bytes;
+  }
+  const auto leaves_sms_idle = [&] {
+    return ceil_div(plan.slices, slices) * tiles < limits.sm_count;
+  };
+  while (slices > 1 &&
+         (!fits(block_with(slices), key_bytes, limits) || (slices > fewest && leaves_sms_idle())))
+    slices /= 2;
+
+  BlockPlan block = block_with(slices);
+  block.tiles = tiles;
+  block.blocks = ceil_div(plan.slices, block.slices) * tiles;
+  block.max_shared_bytes = limits.shared_bytes_per_block;
+  return block;
 }
 
 void plan_merges(Plan& plan, const DeviceLimits& limits) {
-  const int key_bytes = size_of(plan.dtype);
-  const int64_t cluster =
-      std::min(cluster_limit(key_bytes, limits), has_columns(plan) ? kMaxCluster : kRowCluster);
-  // A merge in a block costs a quarter of one between blocks, so the tiles are as few as can be.
-  const int64_t longest = cluster * max_block_threads(key_bytes) * kMergeRun;
-  while (plan.length > longest << plan.merges) ++plan.merges;
-  // Then no block of a merge straddles two pairs.
-  const int64_t run = round_up(ceil_div(plan.length, int64_t{1} << plan.merges), kMergePiece / 2);
-  plan.block = BlockPlanner(plan, run / cluster, cluster, limits).plan();
+  // No block of a merge may straddle two pairs of runs.
+  const auto tile_with = [&](int merges) {
+    return round_up(ceil_div(plan.length, int64_t{1} << merges), kMergePiece / 2);
+  };
+  const int longest = longest_in_one_pass(plan.dtype, limits);
+  while (tile_with(plan.merges) > longest) ++plan.merges;
+  while (tile_with(plan.merges + 1) >= kMinMergedTile &&
+         plan.slices << (plan.merges + 1) <= limits.sm_count)
+    ++plan.merges;
+  plan.block = plan_blocks(plan, tile_with(plan.merges), limits);
 }
 
 void reserve_workspace(Plan& plan, RadixScratchSize radix_scratch) {
   const bool is_radix = plan.strategy == Strategy::kRadix;
-  const int64_t items = plan.length * (is_radix ? plan.group : plan.slices);
-  const int key_bytes = plan.group > 1 ? kPositionBytes : size_of(plan.dtype);
+  // The slices of a group that are sorted one by one share the room of one more.
+  const bool shares_spare = plan.group > 1 && !plan.numbers_slices;
+  const int64_t items =
+      plan.length * (is_radix ? plan.group + (shares_spare ? 1 : 0) : plan.slices);
+  const int key_bytes = plan.numbers_slices ? kPositionBytes : size_of(plan.dtype);
   WorkspaceLayout workspace;
-  plan.spare_keys_offset = workspace.reserve(items * key_bytes);
-  if (plan.group > 1) plan.group_keys_offset = workspace.reserve(items * key_bytes);
+  plan.keys_offsets[0] = workspace.reserve(items * key_bytes);
+  if (plan.numbers_slices) plan.keys_offsets[1] = workspace.reserve(items * key_bytes);
   if (plan.has_positions) {
     plan.positions_offsets[0] = workspace.reserve(items * kPositionBytes);
-    plan.positions_offsets[1] = workspace.reserve(plan.merges == 1 ? 0 : items * kPositionBytes);
+    plan.positions_offsets[1] =
+        workspace.reserve(plan.merges == 1 || shares_spare ? 0 : items * kPositionBytes);
   }
-  plan.scratch_bytes = is_radix ? radix_scratch(items, key_bytes) : 0;
+  plan.scratch_bytes = is_radix ? radix_scratch(shares_spare ? plan.length : items, key_bytes) : 0;
   // A slice's indices are written last.
   const View& indices = plan.views[kIndices];
   plan.scratch_is_in_indices = plan.group == 1 && indices.data != nullptr &&
@@ -188,8 +139,10 @@ void reserve_workspace(Plan& plan, RadixScratchSize radix_scratch) {
 int radix_group(const Plan& plan) {
   const int64_t shortest = has_columns(plan) ? kMaxShortKeysLength + 1 : kMinGroupedRowLength;
   if (size_of(plan.dtype) > 2 || plan.length < shortest) return 1;
-  const int64_t most = std::min({std::max(plan.slices / 2, kFreeGroupKeys / plan.length),
-                                 kMaxLength / plan.length, int64_t{kMaxRadixGroup}});
+  const int64_t affordable = plan.length < kMinApartLength
+                                 ? std::max(plan.slices / 2, kFreeGroupKeys / plan.length)
+                                 : plan.slices;
+  const int64_t most = std::min({affordable, kMaxLength / plan.length, int64_t{kMaxRadixGroup}});
   return most > 1 ? static_cast<int>(ceil_div(plan.slices, ceil_div(plan.slices, most))) : 1;
 }
 
@@ -199,7 +152,9 @@ bool try_radix_sort(Plan& plan) {
   if (plan.is_in_place || !plan.has_positions) return false;
   const bool goes_alone = plan.length >= min_radix_length(size_of(plan.dtype), plan.slices) &&
                           plan.views[kKeys].positions.steps_by(1);
-  if (!goes_alone || plan.length < kMinUngroupedLength) plan.group = radix_group(plan);
+  const bool sorts_apart = plan.length >= kMinApartLength;
+  if (!goes_alone || !sorts_apart) plan.group = radix_group(plan);
+  plan.numbers_slices = plan.group > 1 && !sorts_apart;
   if (goes_alone || plan.group > 1) plan.strategy = Strategy::kRadix;
   return plan.strategy == Strategy::kRadix;
 }
@@ -211,7 +166,11 @@ bool can_plan(const Problem& problem) {
 }
 
 int longest_in_one_pass(Dtype dtype, const DeviceLimits& limits) {
-  return longest_in_block(size_of(dtype), limits) * cluster_limit(size_of(dtype), limits);
+  const int key_bytes = size_of(dtype);
+  int tile = max_block_threads(key_bytes) * kRun;
+  while (tile > kWarpKeys && !fits(block_of(tile, 1, key_bytes, false), key_bytes, limits))
+    tile -= kWarpKeys;
+  return tile;
 }
 
 Plan plan_sort(const Problem& problem, const DeviceLimits& limits, RadixScratchSize radix_scratch) {
@@ -230,7 +189,7 @@ Plan plan_sort(const Problem& problem, const DeviceLimits& limits, RadixScratchS
 
   if (!try_radix_sort(plan)) {
     if (plan.length <= longest_in_one_pass(plan.dtype, limits)) {
-      plan_one_pass(plan, limits);
+      plan.block = plan_blocks(plan, plan.length, limits);
       return plan;
     }
     plan.strategy = Strategy::kMerges;
@@ -240,12 +199,25 @@ Plan plan_sort(const Problem& problem, const DeviceLimits& limits, RadixScratchS
   return plan;
 }
 
+Walk choose_walk(const Plan& plan, std::span<const View> views) {
+  const BlockPlan& block = plan.block;
+  if ((block.tiles == 1 || block.slices == 1) && are_packed(plan, views)) return Walk::kPacked;
+  const bool has_own_slices =
+      block.threads % block.slices == 0 && std::ranges::all_of(views, [&](const View& view) {
+        return view.data == nullptr ||
+               (view.positions.rank == 1 && (block.slices == 1 || is_column_wise(view)));
+      });
+  return has_own_slices ? Walk::kOwnSlice : Walk::kAny;
+}
+
 PlanSummary summarize(const Plan& plan) {
   if (plan.strategy == Strategy::kRadix) return {"sort", "radix", {}, {{"group", plan.group}}};
   return {"sort",
           plan.strategy == Strategy::kBlock ? "block" : "merges",
           {plan.block.blocks},
-          {{"run", plan.block.run}, {"cluster", plan.block.cluster}, {"merges", plan.merges}}};
+          {{"team_threads", plan.block.team_threads},
+           {"slices", plan.block.slices},
+           {"merges", plan.merges}}};
 }
 
 }  // namespace gpuops::sort

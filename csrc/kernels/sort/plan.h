@@ -16,24 +16,33 @@ struct View {
   StridedLayout positions;
 };
 
-// A block sorts one tile of each of a few slices, with a team of threads for each.
+// A block sorts one tile of each of a few slices, with a team of threads for each. A thread alone
+// takes as many short slices as fill its run.
 struct BlockPlan {
-  int run;  // items for each thread
+  int tile;
+  int pitch;  // slots for a tile in shared memory
   int team_threads;
   int slices;
   int threads;
-  int pitch;  // items between the slices in shared memory
-  int tile;
-  int cluster;    // tiles that are sorted together
-  int64_t tiles;  // for each slice; the last cluster may have empty ones
+  int64_t tiles;  // for each slice
   int64_t blocks;
+  // In shared memory the keys come first, then the order of their slots, then the slices' offsets.
+  int slots_start;
+  int offsets_start;
   int shared_bytes;
   int max_shared_bytes;
 };
 
+// How a block's threads share out the keys of its tile.
+enum class Walk : uint8_t {
+  kPacked,    // in every tensor the keys are adjacent and in order
+  kOwnSlice,  // a thread stays in one slice, and its neighbours take the next columns
+  kAny,
+};
+
 enum class Strategy : uint8_t {
-  kBlock,   // a block or a cluster reads and writes each slice once
-  kMerges,  // the clusters' sorted runs are merged in pairs, one launch a level
+  kBlock,   // a block reads and writes each slice once
+  kMerges,  // the blocks' sorted runs are merged in pairs, one launch a level
   kRadix,   // CUB sorts one huge slice, or one group of slices of short keys, after another
 };
 
@@ -48,9 +57,9 @@ struct Plan {
   std::array<View, kSlots> views;
   BlockPlan block;
   int merges = 0;
-  int group = 1;  // slices that the radix sort takes at once, with their numbers above their ranks
-  int64_t group_keys_offset = 0;
-  int64_t spare_keys_offset = 0;
+  int group = 1;                // slices that the radix sort reads and writes at once
+  bool numbers_slices = false;  // above their ranks, so that one sort takes the whole group
+  std::array<int64_t, 2> keys_offsets = {};
   std::array<int64_t, 2> positions_offsets = {};
   int64_t scratch_offset = 0;
   int64_t scratch_bytes = 0;
@@ -70,6 +79,15 @@ using RadixScratchSize = int64_t (*)(int64_t length, int key_bytes);
 
 Plan plan_sort(const Problem& problem, const DeviceLimits& limits, RadixScratchSize radix_scratch);
 PlanSummary summarize(const Plan& plan);
+
+// For the tensors that the blocks read and write, some of which may be in the workspace.
+Walk choose_walk(const Plan& plan, std::span<const View> views);
+
+// Where a block keeps element `index` of an array in shared memory. A gap after each run puts
+// the threads on different banks, and one after each warp's runs does that for slices.
+GPUOPS_HOST_DEVICE constexpr int skewed(int index, int element_bytes) {
+  return index + ((index >> 5) + (index >> 10)) * (element_bytes == 2 ? 2 : 1);
+}
 
 // Whether a warp that walks `view` does better across the slices than along one.
 GPUOPS_HOST_DEVICE inline bool is_column_wise(const View& view) {

@@ -12,6 +12,7 @@ namespace gpuops::sort {
 namespace {
 
 constexpr int kKeysPerThread = 4;
+constexpr int kRunLanes = 8;  // whose tags fill a sector
 constexpr int kKeysPerBlock = kRadixThreads * kKeysPerThread;
 
 template <typename T>
@@ -24,12 +25,12 @@ struct Group {
   int64_t first;
   uint32_t slices;
   uint32_t length;
-  bool is_across;  // Neighbouring threads take neighbouring columns, and each a run of places.
+  bool is_across;  // A warp takes a short run of each of a few neighbouring columns.
   KeyOrder<WordFor<T>> order;
 
   uint32_t blocks() const { return slices * ceil_div(length, kKeysPerBlock); }
   __device__ uint32_t own_slice() const {
-    return is_across ? thread() % slices : blockIdx.x % slices;
+    return is_across ? thread() / kRunLanes % slices : blockIdx.x % slices;
   }
   __device__ int64_t own_offset() const { return source.slices.offset_of(first + own_slice()); }
 
@@ -41,11 +42,12 @@ struct Group {
   template <typename Visit>
   __device__ __forceinline__ void for_each_place(const Visit& visit) const {
     const uint32_t start = own_slice() * length;
-    const uint32_t own = is_across ? thread() / slices * kKeysPerThread
+    const uint32_t own = is_across ? thread() / kRunLanes / slices * kRunLanes * kKeysPerThread +
+                                         threadIdx.x % kRunLanes
                                    : blockIdx.x / slices * kKeysPerBlock + threadIdx.x;
 #pragma unroll
     for (int i = 0; i < kKeysPerThread; ++i) {
-      const uint32_t place = own + i * (is_across ? 1 : kRadixThreads);
+      const uint32_t place = own + i * (is_across ? kRunLanes : kRadixThreads);
       if (place < length) visit(i, place, start + place);
     }
   }
@@ -99,8 +101,36 @@ void sort_ranks(void* scratch, size_t& scratch_bytes, cub::DoubleBuffer<T>& rank
                                              stream));
 }
 
+template <typename Key>
+struct Ranked {
+  Key* keys;
+  uint32_t* tags;
+
+  Ranked operator+(int64_t places) const { return {keys + places, tags + places}; }
+};
+
+// Sorts `count` adjacent lists, and returns where they are then. CUB leaves a list in its own place
+// or in the spare one, so for several lists that must lie just before them.
+template <typename Key>
+Ranked<Key> sort_lists(Ranked<Key> lists, Ranked<Key> spare, int count, uint32_t length, int bits,
+                       void* scratch, size_t scratch_bytes, cudaStream_t stream) {
+  Ranked<Key> sorted;
+  for (int list = 0; list < count; ++list, lists = lists + length) {
+    cub::DoubleBuffer<Key> keys(lists.keys, spare.keys);
+    cub::DoubleBuffer<uint32_t> tags(lists.tags, spare.tags);
+    sort_ranks(scratch, scratch_bytes, keys, tags, length, bits, stream);
+    if (list == 0) sorted = {keys.Current(), tags.Current()};
+    spare = {keys.Alternate(), tags.Alternate()};
+  }
+  return sorted;
+}
+
 template <typename T, typename Key>
 void sort_groups(const Plan& plan, const Outputs& outputs, void* workspace, cudaStream_t stream) {
+  const auto in_workspace = [&](int which) {
+    return Ranked<Key>{buffer_at<Key>(workspace, plan.keys_offsets[which]),
+                       buffer_at<uint32_t>(workspace, plan.positions_offsets[which])};
+  };
   for (int64_t first = 0; first < plan.slices; first += plan.group) {
     const uint32_t slices = at_most(plan.slices - first, plan.group);
     const Group<T> group{plan.views[kSourceKeys],
@@ -109,23 +139,25 @@ void sort_groups(const Plan& plan, const Outputs& outputs, void* workspace, cuda
                          static_cast<uint32_t>(plan.length),
                          is_column_wise(outputs.keys),
                          {plan.dtype, plan.descending}};
-    cub::DoubleBuffer<Key> keys(buffer_at<Key>(workspace, plan.spare_keys_offset),
-                                plan.group > 1 ? buffer_at<Key>(workspace, plan.group_keys_offset)
-                                               : static_cast<Key*>(outputs.keys.data) +
-                                                     outputs.keys.slices.offset_of(first));
-    cub::DoubleBuffer<uint32_t> tags(buffer_at<uint32_t>(workspace, plan.positions_offsets[0]),
-                                     buffer_at<uint32_t>(workspace, plan.positions_offsets[1]));
+    Ranked<Key> ranked = in_workspace(0);
+    Ranked<Key> spare = in_workspace(1);
+    if (plan.group == 1) {
+      spare.keys = static_cast<Key*>(outputs.keys.data) + outputs.keys.slices.offset_of(first);
+    } else if (!plan.numbers_slices) {
+      spare = std::exchange(ranked, ranked + plan.length);
+    }
     const LaunchShape shape{group.blocks(), kRadixThreads};
-    launch(rank_kernel<T, Key>, shape, stream, group, keys.Current(), tags.Current());
+    launch(rank_kernel<T, Key>, shape, stream, group, ranked.keys, ranked.tags);
     const View& indices = outputs.indices;
     char* scratch =
         plan.scratch_is_in_indices
             ? buffer_at<char>(indices.data, indices.slices.offset_of(first) * indices.element_bytes)
             : buffer_at<char>(workspace, plan.scratch_offset);
-    size_t scratch_bytes = plan.scratch_bytes;
-    sort_ranks(scratch, scratch_bytes, keys, tags, slices * group.length,
-               8 * sizeof(T) + std::bit_width(slices - 1), stream);
-    launch(unrank_kernel<T, Key>, shape, stream, group, keys.Current(), tags.Current(), outputs);
+    const uint32_t together = plan.numbers_slices ? slices : 1;
+    ranked = sort_lists(ranked, spare, slices / together, together * group.length,
+                        8 * sizeof(T) + std::bit_width(together - 1), scratch, plan.scratch_bytes,
+                        stream);
+    launch(unrank_kernel<T, Key>, shape, stream, group, ranked.keys, ranked.tags, outputs);
   }
 }
 
@@ -143,8 +175,8 @@ int64_t radix_scratch_bytes(int64_t length, int key_bytes) {
 
 void radix_sort(const Plan& plan, const Outputs& outputs, void* workspace, cudaStream_t stream) {
   dispatch_bits(size_of(plan.dtype), [&]<typename T>() {
-    (plan.group > 1 ? sort_groups<T, WordFor<T>> : sort_groups<T, T>)(plan, outputs, workspace,
-                                                                      stream);
+    (plan.numbers_slices ? sort_groups<T, WordFor<T>> : sort_groups<T, T>)(plan, outputs, workspace,
+                                                                           stream);
   });
 }
 

@@ -6,7 +6,7 @@
 
 namespace gpuops::sort {
 
-// Sorts each cluster's tiles of each slice into one run.
+// Sorts each tile of each slice into a run.
 void sort_tiles(const Plan& plan, const Outputs& outputs, cudaStream_t stream);
 
 // Merges the sorted runs of `run` keys in pairs. `positions` is contiguous.

@@ -153,8 +153,9 @@ struct CudaBackend {
     for (const Dtype dtype : ByDtype<Products>::kDtypes) {
       const Products& products = groups[dtype];
       if (products.empty()) continue;
-      gpu.run(plan_products(products, dtype), [&](void* workspace, auto stream) {
-        launch_products(products, dtype, workspace, stream);
+      const Plan plan = plan_products(products, dtype, gpu.limits());
+      gpu.run(plan, [&](void* workspace, auto stream) {
+        launch_products(plan, dtype, workspace, stream);
       });
     }
     return outs;

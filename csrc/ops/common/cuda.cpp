@@ -19,9 +19,8 @@ std::vector<PlanRecording>& recordings() {
   return nested;
 }
 
-void start_plans(int64_t sm_count, int64_t shared_bytes_per_block, int64_t largest_cluster) {
-  recordings().push_back({{static_cast<int>(sm_count), static_cast<int>(shared_bytes_per_block),
-                           static_cast<int>(largest_cluster)}});
+void start_plans(int64_t sm_count, int64_t shared_bytes_per_block) {
+  recordings().push_back({{static_cast<int>(sm_count), static_cast<int>(shared_bytes_per_block)}});
 }
 
 c10::impl::GenericList finish_plans() {
@@ -71,8 +70,7 @@ at::Tensor empty_beside(const at::Tensor& other, c10::SymIntArrayRef shape,
 }
 
 TORCH_LIBRARY_FRAGMENT(gpuops, m) {
-  m.def("_start_plans(int sm_count, int shared_bytes_per_block, int largest_cluster) -> ()",
-        start_plans);
+  m.def("_start_plans(int sm_count, int shared_bytes_per_block) -> ()", start_plans);
   m.def("_finish_plans() -> Any[]",
         torch::CppFunction::makeFromBoxedFunction<&finish_plans_boxed>());
 }

@@ -64,7 +64,7 @@ class Gpu {
     if (guard_) launch(stream());
   }
 
-  // `question(stream)`, for what only the driver or CUB can tell.
+  // `question(stream)`, for what only CUB can tell. A build without CUDA never compiles its body.
   template <typename Answer>
   Answer ask(const auto& question, Answer without_gpu) const {
     return guard_ ? question(stream()) : without_gpu;

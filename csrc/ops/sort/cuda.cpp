@@ -38,16 +38,6 @@ int64_t length_of(const Call& call, const at::Tensor& keys) {
   return length;
 }
 
-// Asking the driver about clusters takes time, which a slice that fits one block is spared.
-DeviceLimits limits_for(int64_t length, Dtype dtype, const Gpu& gpu) {
-  DeviceLimits limits = gpu.limits();
-  if (length > longest_in_one_pass(dtype, limits)) {
-    limits.largest_cluster =
-        gpu.ask([](auto stream) { return largest_sort_cluster(stream); }, limits.largest_cluster);
-  }
-  return limits;
-}
-
 int64_t no_scratch(int64_t /*length*/, int /*key_bytes*/) { return 0; }
 
 struct CudaBackend {
@@ -56,7 +46,7 @@ struct CudaBackend {
     const Gpu gpu(tensors.keys);
     const int64_t length = length_of(call, tensors.keys);
     const Dtype dtype = dtype_of(tensors.keys);
-    const DeviceLimits limits = limits_for(length, dtype, gpu);
+    const DeviceLimits limits = gpu.limits();
     // A slice that takes several passes cannot have its values moved in place.
     if (tensors.values.defined() && tensors.values.is_same(tensors.source_values) &&
         length > longest_in_one_pass(dtype, limits)) {
