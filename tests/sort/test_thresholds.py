@@ -1,6 +1,8 @@
 """One either side of every threshold in the CUDA plan."""
 
 import pytest
+import torch
+from support.compare import bits
 from support.layouts import strided, trimmed
 from support.sort import (
     CLUSTERS,
@@ -15,7 +17,10 @@ from support.sort import (
     Case,
     check_each,
     normal,
+    ops,
+    padded,
     rows_and_columns,
+    two_values,
     varied,
     with_random,
 )
@@ -52,7 +57,19 @@ def test_teams_of_whole_warps(dtype):
 def test_keys_whose_leading_digits_tie(dtype):
     lengths = [3, 20, 32, 100, 1000, 1024, 3000, LONGEST_IN_BLOCK[dtype.itemsize], 40_001]
     cases = [case for n in lengths for case in rows_and_columns(n, max(300_000 // n, 5))]
-    check_on_gpu(varied(cases, fill=[*CLUSTERS, normal]), dtype, ["sort"])
+    cases = varied(cases, fill=[*CLUSTERS, normal, padded, two_values])
+    for each in {dtype, bits(torch.empty(0, dtype=dtype)).dtype}:
+        check_on_gpu(cases, each, ["sort"])
+
+
+def test_integers_that_just_fill_the_digits(dtype):
+    """1,000 keys have 22 bits for a digit, and the least and the greatest each take one."""
+    keys = torch.empty(7, 1000, dtype=torch.int64 if dtype.itemsize == 8 else torch.int32)
+    for row, span in zip(keys, range(2**22 - 5, 2**22 + 2), strict=True):
+        row.random_(3).add_((span - 2) * torch.randint(2, [1000]))
+        row[500:502] = torch.tensor([2**30, -(2**30)])
+    for result, expected in zip(ops.sort(keys.cuda()), keys.sort(stable=True), strict=True):
+        assert torch.equal(result.cpu(), expected)
 
 
 def test_powers_of_two(dtype):

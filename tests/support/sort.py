@@ -70,7 +70,7 @@ def clusters(spread):
     def fill(shape, dtype, device):
         if dtype == torch.bool:
             return any_bits(shape, dtype, device)
-        centres = bits(any_bits([max(math.prod(shape[-1:]) // spread, 2)], dtype, device))
+        centres = bits(any_bits([max(max(shape, default=1) // spread, 2)], dtype, device))
         picked = centres[torch.randint(len(centres), shape, device=device)]
         return (picked ^ torch.randint_like(picked, 0, 64)).view(dtype)
 
@@ -82,6 +82,22 @@ def normal(shape, dtype, device):
     """Of both signs, and with no magnitude near zero's."""
     values = 40 * torch.randn(shape, device=device)
     return (values if dtype.is_floating_point else values.long()).to(dtype)
+
+
+def padded(shape, dtype, device):
+    """Close keys among runs of zeros and of the dtype's least and greatest."""
+    keys = normal(shape, dtype, device)
+    if dtype == torch.bool:
+        return keys
+    limits = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
+    for padding in (limits.min, 0, limits.max):
+        keys = keys.masked_fill(torch.rand(shape, device=device) < 0.2, padding)
+    return keys
+
+
+def two_values(shape, dtype, device):
+    pair = bits(extremes([2], dtype, device))
+    return pair[torch.randint(2, [math.prod(shape)], device=device)].view(dtype).view(shape)
 
 
 def constant(shape, dtype, device):
@@ -98,7 +114,19 @@ def falling(shape, dtype, device):
 
 
 CLUSTERS = tuple(clusters(spread) for spread in (3, 25, 1000))
-FILLS = (any_bits, extremes, mixed, without_twins, normal, constant, rising, falling, *CLUSTERS)
+FILLS = (
+    any_bits,
+    extremes,
+    mixed,
+    without_twins,
+    normal,
+    padded,
+    two_values,
+    constant,
+    rising,
+    falling,
+    *CLUSTERS,
+)
 
 
 def distinct(device, shape=(2, 3, 2), dtype=torch.float64):

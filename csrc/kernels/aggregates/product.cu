@@ -158,7 +158,7 @@ struct FinishProduct {
 }  // namespace
 
 template <typename T>
-inline constexpr int kBlocksPerSm<Multiply<T>> = sizeof(T) == 8 ? 2 : 3;
+inline constexpr int kBlocksPerSm<Multiply<T>> = product_blocks_per_sm(sizeof(T));
 
 void launch_products(const Plan& plan, Dtype dtype, void* workspace, cudaStream_t stream) {
   dispatch_floating(dtype, [&]<typename T>() {

@@ -26,6 +26,8 @@ inline constexpr int kMaxRunDepth = 2048;
 // Few products are cut into tiles down to this low, so that more SMs share them. It decides no
 // bits.
 inline constexpr int kMinTileRows = 16;
+// A block waits for each stage, which others hide. With more, spills reach the loop.
+constexpr int product_blocks_per_sm(int element_bytes) { return element_bytes == 8 ? 2 : 3; }
 // What is asked into the L2 before it is loaded. It decides no bits.
 inline constexpr int kStagesAhead = 3;
 // An item with this many tiles fills an H100 alone, and with this much work cuBLAS's call pays.

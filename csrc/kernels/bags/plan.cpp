@@ -12,14 +12,18 @@ MembersLayout reserve_members(WorkspaceLayout& workspace, int64_t ids, int64_t b
           .sizes_offset = workspace.reserve(bags * int64_t{sizeof(uint32_t)})};
 }
 
-// A small call lasts as long as its longest bag, and narrower vectors have more rows in flight.
-int pool_vector(const TableView& table, const FeatureBags& input, const DeviceLimits& limits) {
-  const int widest = std::min(vector_limit(table), vector_capacity(table.dtype));
-  const int narrow = std::min(widest, kNarrowSumBytes / size_of(accumulator_of(table.dtype)));
+// A small call lasts as long as its longest bag, and narrower vectors have more rows in flight. All
+// features have one limit, since each size of vector has launches of its own.
+int widest_vector(const PoolFeaturesArgs& args, const DeviceLimits& limits) {
+  const Dtype dtype = args.features[0].table.dtype;
+  const int narrow = kNarrowSumBytes / size_of(accumulator_of(dtype));
+  int64_t widths = 0;
+  for (const Feature& feature : args.features) widths += feature.table.width;
+  const int64_t teams =
+      args.input.batch + args.input.ids.count / kBagChunk / std::ssize(args.features);
   const int64_t room =
       int64_t{limits.sm_count} * kPoolThreads * pool_blocks_per_sm(kNarrowSumBytes, false);
-  const int64_t teams = int64_t{input.bags.count} + input.ids.count / kBagChunk;
-  return teams * table.width / narrow <= room ? narrow : widest;
+  return teams * widths / narrow <= room ? narrow : vector_capacity(dtype);
 }
 
 // `teams` is how many there would be with one bag each.
@@ -36,11 +40,12 @@ int bags_per_team(const FeatureBags& input, int64_t teams, const DeviceLimits& l
 PoolPlan plan_pool(const PoolFeaturesArgs& args, const DeviceLimits& limits) {
   const FeatureBags& input = args.input;
   PoolPlan plan;
+  const int widest = widest_vector(args, limits);
   int64_t column_tiles = 0;
   plan.features.reserve(args.features.size());
   for (const Feature& feature : args.features) {
     const TableView& table = feature.table;
-    const int vector = pool_vector(table, input, limits);
+    const int vector = std::min(vector_limit(table), widest);
     const Teams teams = teams_over(std::max<int64_t>(table.width, vector), vector, kMaxLanes,
                                    kPoolThreads, kPoolThreads);
     const bool stores_vectors = (feature.first_column | args.out_width) % vector == 0;

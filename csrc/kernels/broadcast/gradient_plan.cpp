@@ -361,9 +361,11 @@ GradientPlan plan_gradients(const Problem& problem, const Backward& backward,
 PlanSummary summarize(const GradientPlan& plan) {
   std::vector<int64_t> grid;
   int64_t sweeps = 0;
+  int64_t row_sweeps = 0;
   for (const Pass& pass : plan.passes) {
     const auto* sweep = std::get_if<Sweep>(&pass.kernel);
     sweeps += sweep != nullptr ? 1 : 0;
+    row_sweeps += sweep != nullptr && sweep->row_vector > 0 ? 1 : 0;
     grid.push_back(sweep != nullptr ? sweep->blocks
                                     : std::get<GradientTiles>(pass.kernel).tiles.grid.blocks);
     for (const Finish& finish : pass.finishes) {
@@ -371,8 +373,9 @@ PlanSummary summarize(const GradientPlan& plan) {
     }
   }
   const int64_t passes = std::ssize(plan.passes);
+  const char* kind_of_sweep = row_sweeps == passes ? "row_sweep" : "sweep";
   return {"broadcast_gradients",
-          sweeps == passes ? "sweep" : "tiles",
+          sweeps == passes ? kind_of_sweep : "tiles",
           grid,
           {{"passes", passes}, {"sweeps", sweeps}}};
 }

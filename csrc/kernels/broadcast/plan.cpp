@@ -63,7 +63,7 @@ class ReducePlanner {
   void plan_streams() {
     const auto fit = [&](const Dim& dim) { return coalescing(problem_, dim); };
     const auto best_kept = std::ranges::max_element(kept_, {}, fit);
-    // Terms that are one batch of a column would leave most of a row's idle.
+    // A lane of the rows kernel has room for many terms, which so few would waste.
     const bool is_rows =
         kept_.empty() || (plan_.length > kQuadsInFlight && fit(reduced_[0]) >= fit(*best_kept));
     if (!is_rows) std::rotate(kept_.begin(), best_kept, best_kept + 1);

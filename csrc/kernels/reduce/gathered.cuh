@@ -51,7 +51,8 @@ __device__ __forceinline__ void dispatch_input(Dtype dtype, const Body& body) {
   body.template operator()<Value>();
 }
 
-// A piece has a gap after it, which puts the threads that reduce them on different banks.
+// Loads a line into `staged`. There each piece has a gap after it, which puts the threads that
+// reduce them on different banks.
 template <typename Value, int kPiece>
 __device__ __forceinline__ void load_line(const char* in, const GatherPlan& plan, const Line& line,
                                           uint32_t member, Value* staged) {

@@ -172,7 +172,10 @@ PlanSummary summarize(const Plan& plan) {
   std::vector<int64_t> grid = {plan.grid.blocks, plan.merge.grid.blocks};
   if (plan.stages == 3) grid.insert(grid.begin() + 1, plan.group_merge.grid.blocks);
   grid.resize(plan.stages);
-  return {"reduce", kNames.at(static_cast<size_t>(plan.strategy)), grid, {{"splits", plan.splits}}};
+  return {"reduce",
+          kNames.at(static_cast<size_t>(plan.strategy)),
+          grid,
+          {{"splits", plan.splits}, {"staged_words", plan.columns.staged_words}}};
 }
 
 bool can_plan(const Problem& problem) {

@@ -52,6 +52,7 @@ class Planner {
     const int64_t ids = problem_.ids;
     if (ids == 0 || problem_.width == 0) return Grouping::kNothing;
     if (problem_.presorted) return Grouping::kPresorted;
+    // With more ids, each of a tiny table's rows is too hot to be shared.
     if (ids > kFewSharedRowsIds && private_tables_pay()) return Grouping::kPrivateTables;
     if (shared_rows_pay()) return Grouping::kSharedRows;
     if (private_tables_pay()) return Grouping::kPrivateTables;

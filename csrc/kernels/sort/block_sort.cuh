@@ -6,14 +6,14 @@
 //
 // The digit of a short key is all of it. That of a longer one is the leading bits in which the
 // team's keys differ, which leaves a few ties to settle by swapping neighbours. Where the keys are
-// too clustered for that, the team sorts by every digit in turn, from the lowest.
+// too clustered for that, the block sorts by every digit in turn, from the lowest.
 #pragma once
 
 #include <cuda/std/bit>
-#include <cuda/std/limits>
 
 #include "kernels/common/key_order.h"
 #include "kernels/sort/bitonic.cuh"
+#include "kernels/sort/digits.cuh"
 #include "kernels/sort/tile_io.cuh"
 
 namespace gpuops::sort {
@@ -100,13 +100,14 @@ class BlockSorter {
 #pragma unroll
     for (int i = 0; i < kRun; ++i) words[i] = ranks[i] = order_.rank_of(own[i]);
     if constexpr (kIsShort) return true;
-    if (args_.plan.team_threads > kWarpSize) close_middle_gap(filled, ranks);
-    const auto range = range_of<Word>(filled, ranks);
-    const int shift = max(cuda::std::bit_width(range.high - range.low) - (32 - slot_bits_), 0);
+    const int threads = args_.plan.team_threads;
+    const LeadingDigits<Word> digits(filled, member(), threads, 32 - slot_bits_, slots_);
+    if (threads > kWarpSize) digits.close_middle_gap(ranks);
+    const bool is_whole = args_.plan.sets_ends_apart ? digits.take_with_ends_apart(ranks, words)
+                                                     : digits.take(ranks, words);
 #pragma unroll
-    for (int i = 0; i < kRun; ++i)
-      words[i] = uint32_t((ranks[i] - range.low) >> shift) << slot_bits_;
-    return shift == 0;
+    for (uint32_t& word : words) word <<= slot_bits_;
+    return is_whole;
   }
 
   __device__ __forceinline__ void take_digits(uint32_t filled, int shift, Words& words) const {
@@ -116,50 +117,6 @@ class BlockSorter {
       const Word rank = order_.rank_of(key_in(filled >> i & 1 ? own[i] : 0));
       words[i] = uint32_t(rank >> shift) << slot_bits_;
     }
-  }
-
-  // Floats of both signs leave most ranks unused, between the least of either. A long slice has
-  // few bits for its digits, and gains about three.
-  __device__ __forceinline__ void close_middle_gap(uint32_t filled, Word (&ranks)[kRun]) const {
-    using Signed = std::make_signed_t<Word>;
-    const auto [above, below] = range_of<Signed>(filled, ranks);
-    const Word gap = above < 0 && below >= 0 ? Word(above) - Word(below) - 1 : 0;
-#pragma unroll
-    for (Word& rank : ranks) rank -= Signed(rank) < 0 ? gap : 0;
-    __syncthreads();
-  }
-
-  template <typename T>
-  struct Range {
-    T low = cuda::std::numeric_limits<T>::max();
-    T high = cuda::std::numeric_limits<T>::min();
-
-    __device__ void take(const Range& other) {
-      low = min(low, other.low);
-      high = max(high, other.high);
-    }
-  };
-
-  // Of the whole team's ranks, compared as T.
-  template <typename T>
-  __device__ __forceinline__ Range<T> range_of(uint32_t filled, const Word (&ranks)[kRun]) const {
-    Range<T> range;
-#pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      const T present = filled >> i & 1 ? ranks[i] : ranks[0];
-      range.take({present, present});
-    }
-    if (!filled) range = {};
-    const int threads = args_.plan.team_threads;
-    for (int mask = 1; mask < min(threads, kWarpSize); mask *= 2) {
-      range.take({__shfl_xor_sync(~0U, range.low, mask), __shfl_xor_sync(~0U, range.high, mask)});
-    }
-    if (threads <= kWarpSize) return range;
-    auto* of_team = reinterpret_cast<Range<T>*>(slots_) + (threadIdx.x - member()) / kWarpSize;
-    if (member() % kWarpSize == 0) of_team[member() / kWarpSize] = range;
-    __syncthreads();
-    for (int warp = 0; warp < threads / kWarpSize; ++warp) range.take(of_team[warp]);
-    return range;
   }
 
   // Bit i is set if places i and i + 1 have equal digits. Those of the last pair are not at hand.

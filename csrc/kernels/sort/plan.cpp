@@ -92,6 +92,8 @@ BlockPlan plan_blocks(const Plan& plan, int64_t tile, const DeviceLimits& limits
     slices /= 2;
 
   BlockPlan block = block_with(slices);
+  // Without it a few keys settle anyway, and so do a warp's floats, whatever their range.
+  block.sets_ends_apart = block.pitch > (is_floating(plan.dtype) ? kWarpKeys : kRun / 2);
   block.tiles = tiles;
   block.blocks = ceil_div(plan.slices, block.slices) * tiles;
   block.max_shared_bytes = limits.shared_bytes_per_block;
@@ -146,7 +148,7 @@ int radix_group(const Plan& plan) {
   return most > 1 ? static_cast<int>(ceil_div(plan.slices, ceil_div(plan.slices, most))) : 1;
 }
 
-// The radix sort takes zeros' signs and NaNs' bits from the source. It sorts a lone slice in the
+// The radix sort takes NaNs' bits from the source. It sorts a lone slice in the
 // output, which saves a pass where slices are long enough to fill the GPU alone.
 bool try_radix_sort(Plan& plan) {
   if (plan.is_in_place || !plan.has_positions) return false;

@@ -24,7 +24,8 @@ struct BlockPlan {
   int team_threads;
   int slices;
   int threads;
-  int64_t tiles;  // for each slice
+  bool sets_ends_apart;  // see digits.cuh
+  int64_t tiles;         // for each slice
   int64_t blocks;
   // In shared memory the keys come first, then the order of their slots, then the slices' offsets.
   int slots_start;

@@ -59,7 +59,7 @@ inline constexpr int kMinGroupedRowLength = 4 * kMaxShortKeysLength + 1;
 // From here a slice fills the GPU alone, so even columns are only read and written together.
 inline constexpr int kMinApartLength = 1 << 21;
 // A numbered group takes 16 bytes a key. So it is this many keys, or half of all, to stay within
-// the 10 bytes a key and 16 MB that are promised.
+// the promised workspace.
 inline constexpr int kFreeGroupKeys = 1 << 20;
 inline constexpr int kRadixThreads = 256;
 

@@ -64,7 +64,8 @@ class Gpu {
     if (guard_) launch(stream());
   }
 
-  // `question(stream)`, for what only CUB can tell. A build without CUDA never compiles its body.
+  // `question(stream)`, for what only CUB can tell. Its `auto` parameter lets a build without CUDA
+  // leave its body out.
   template <typename Answer>
   Answer ask(const auto& question, Answer without_gpu) const {
     return guard_ ? question(stream()) : without_gpu;
