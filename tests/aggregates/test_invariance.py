@@ -47,8 +47,10 @@ def test_a_dots_bits_do_not_depend_on_its_address():
 
 @pytest.mark.parametrize("op", [DOT, MM])
 def test_bits_do_not_depend_on_the_cpus_threads(op):
-    batch = Batch(op, items_of([(20, 3000, 5), (3, 4, 5)]), "cpu")
+    batch = Batch(op, items_of([(20, 3000, 5), (3, 4, 5), (257, 700, 300)]), "cpu")
     with cpu_threads(1):
         expected = list(batch.run())
-    with cpu_threads(3):
-        assert_same_items(list(batch.run()), expected)
+    for threads in (2, 3, 16):
+        with cpu_threads(threads):
+            assert_same_items(list(batch.run()), expected)
+            assert_same_items(list(batch.run_only([0])), expected[:1])

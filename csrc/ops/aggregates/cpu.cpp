@@ -1,10 +1,17 @@
 #include <ATen/Context.h>
 #include <ATen/OpMathType.h>
+#include <ATen/Parallel.h>
+#include <ATen/ThreadLocalState.h>
 #include <ATen/ops/empty.h>
+#include <c10/util/ScopeExit.h>
 
 #include "gpuops/gpuops.h"
 #include "kernels/aggregates/tuning.h"
 #include "ops/aggregates/backend.h"
+
+// Null in a torch that has another BLAS. Returns the calling thread's earlier setting.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] int MKL_Set_Num_Threads_Local(int threads);
 
 namespace gpuops::aggregates {
 namespace {
@@ -32,6 +39,23 @@ at::Tensor multiply_in_runs(const at::Tensor& lhs, const at::Tensor& rhs, at::Sc
     sum.add_(run_at(first));
   }
   return sum;
+}
+
+int set_mkl_threads(int threads) {
+  return MKL_Set_Num_Threads_Local != nullptr ? MKL_Set_Num_Threads_Local(threads) : 0;
+}
+
+// BLAS may share the depth out among its threads, so that their number shows in the bits. MKL has
+// to be told to use one. The others do so in a parallel region, of which two tasks make sure.
+void for_each_with_serial_blas(int64_t count, const auto& visit) {
+  const at::ThreadLocalState state;
+  at::parallel_for(0, std::max<int64_t>(count, 2), 1, [&](int64_t begin, int64_t end) {
+    const at::ThreadLocalStateGuard guard(state);
+    at::get_num_threads();  // The first call in a thread sets MKL's number, so it must come before.
+    const auto restore =
+        c10::make_scope_exit([earlier = set_mkl_threads(1)] { set_mkl_threads(earlier); });
+    for (int64_t i = begin; i < std::min(end, count); ++i) visit(i);
+  });
 }
 
 // ATen's dot is no tree, and the order of its sum follows the number of threads. Halving the
@@ -68,11 +92,33 @@ struct CpuBackend {
 
   static std::vector<at::Tensor> mm(const Tensors& lhs, const Tensors& rhs) {
     const at::ScalarType narrowest = narrows_float32() ? at::kDouble : at::kFloat;
+    constexpr int64_t kTileSide = 256;
+    struct Tile {
+      size_t item;
+      int64_t row;
+      int64_t column;
+    };
     std::vector<at::Tensor> outs(lhs.size());
+    std::vector<Tile> tiles;
     for (size_t i = 0; i < outs.size(); ++i) {
-      const at::ScalarType wide = c10::promoteTypes(lhs[i].scalar_type(), narrowest);
-      outs[i] = multiply_in_runs(lhs[i], rhs[i], wide).to(lhs[i].scalar_type());
+      outs[i] = at::empty({lhs[i].size(0), rhs[i].size(1)}, lhs[i].options());
+      for (int64_t row = 0; row < outs[i].size(0); row += kTileSide) {
+        for (int64_t column = 0; column < outs[i].size(1); column += kTileSide)
+          tiles.push_back({i, row, column});
+      }
     }
+    for_each_with_serial_blas(std::ssize(tiles), [&](int64_t number) {
+      const Tile& tile = tiles[number];
+      const auto rows_of = [&](const at::Tensor& x) {
+        return x.slice(0, tile.row, tile.row + kTileSide);
+      };
+      const auto columns_of = [&](const at::Tensor& x) {
+        return x.slice(1, tile.column, tile.column + kTileSide);
+      };
+      const at::ScalarType wide = c10::promoteTypes(outs[tile.item].scalar_type(), narrowest);
+      columns_of(rows_of(outs[tile.item]))
+          .copy_(multiply_in_runs(rows_of(lhs[tile.item]), columns_of(rhs[tile.item]), wide));
+    });
     return outs;
   }
 };
