@@ -7,6 +7,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from support.execution import run_python
 
 from torch_ops.word2vec import Word2Vec, examples
 
@@ -225,3 +226,8 @@ def test_an_update_adds_the_counts_and_keeps_to_max_final_vocab():
     model.build_vocab([list("bdcccde")], update=True)
     assert model.wv.index_to_key == ["a", "b", "c", "d"]
     assert model._counts.tolist() == [2, 2, 3, 2]
+
+
+def test_the_package_loads_the_trainer_when_it_is_named():
+    result = run_python("import torch_ops; torch_ops.word2vec.Word2Vec")
+    assert result.returncode == 0, result.stderr
