@@ -79,7 +79,7 @@ def clusters(spread):
 
 
 def normal(shape, dtype, device):
-    """Of both signs, and with no magnitude near zero's."""
+    """Of both signs. As floats they leave a gap of unused ranks around zero."""
     values = 40 * torch.randn(shape, device=device)
     return (values if dtype.is_floating_point else values.long()).to(dtype)
 
