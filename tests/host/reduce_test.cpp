@@ -58,6 +58,20 @@ TEST(ReducePlan, OnlyExactReducersReorderTrailingDims) {
   EXPECT_EQ(plan_of(reversed(contiguous({4096, 8191}, 0b11))).strategy, Strategy::kFoldedColumns);
 }
 
+TEST(ReducePlan, GatheredOffsetsFitIn32Bits) {
+  const auto strategy_for = [](int64_t stride) {
+    return plan_of({{9, {1, 0}, true}, {9, {stride, 0}, true}}).strategy;
+  };
+  EXPECT_EQ(strategy_for((1 << 29) - 2), Strategy::kGathered);
+  EXPECT_EQ(strategy_for((1 << 29) - 1), Strategy::kRows);
+}
+
+TEST(ReducePlan, ColumnsOfIntegersTakeVectors) {
+  for (const Dtype dtype : {Dtype::kInt8, Dtype::kInt16, Dtype::kInt32, Dtype::kInt64}) {
+    EXPECT_GT(plan_of(contiguous({4096, 4096}, 0b01), Op::kMax, dtype).columns.vector, 1);
+  }
+}
+
 TEST(ReducePlan, WholeTensorsTakeFewStages) {
   EXPECT_EQ(plan_of(reversed(contiguous({16'383, 8191}, 0b11))).stages, 3);
   EXPECT_EQ(plan_of(contiguous({2048}, 1)).stages, 1);

@@ -17,9 +17,12 @@ def large(test):
     return pytest.mark.cuda(pytest.mark.large(test))
 
 
-@pytest.mark.parametrize("strides", [(2**29, 1), (1, 2**29)], ids=["rows", "columns"])
-def test_elements_far_apart(device, strides):
+@pytest.mark.parametrize("step", [1, -1], ids=["rows", "columns"])
+@pytest.mark.parametrize("stride", [2**29 - 2, 2**29 - 1, 2**29])
+def test_elements_far_apart(device, stride, step):
+    """With the first stride, the last element's offset just fits in 32 bits."""
     require_memory(device, 16)
+    strides = (stride, 1)[::step]
     near = torch.randint(-9, 9, (9, 9), dtype=torch.int8, device=device)
     far = torch.empty_strided((9, 9), strides, dtype=torch.int8, device=device).copy_(near)
     for op in ("sum", "amin", "argmax"):

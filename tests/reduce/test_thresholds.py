@@ -3,6 +3,7 @@
 import pytest
 import torch
 from support.layouts import contiguous, misaligned, strided, transposed, trimmed
+from support.reduce import INTEGER_DTYPES
 from support.reduce_cases import Case, around, check_each, lengths_up_to, varied
 
 pytestmark = pytest.mark.cuda
@@ -54,6 +55,22 @@ def test_each_reducer_pads_every_length(op, layout):
 def test_column_widths(dtype):
     widths = [*range(2, 18), *around(*powers_of_two(5, 12)), 48, 272, 4112]
     sweep([Case((2, 37, width), (1,)) for width in widths], dtype)
+
+
+@pytest.mark.parametrize("dtype", [*INTEGER_DTYPES, torch.bool], ids=str)
+def test_integers_compare_in_their_own_width(dtype):
+    cases = [Case((9, length), (1,)) for length in (64, *around(128, 4096))]
+    cases += [Case((length, width), (0,)) for length in (37, 5001) for width in (8, 131, 256)]
+    cases = varied(cases, layout=[contiguous, misaligned])
+    sweep(cases, dtype, ["sum", "prod", "amax", "amin", "max.dim", "min.dim"])
+    sweep(varied(cases, map=["abs", "square"]), dtype, ["sum", "amax", "amin"])
+
+
+@every_width
+def test_rows_at_every_place_in_a_cache_line(dtype):
+    piece = 128 // dtype.itemsize
+    cases = [Case((piece + 1, pieces * piece + 1), (1,)) for pieces in (15, 16, 31, 32, 64, 700)]
+    sweep(cases, dtype)
 
 
 @pytest.mark.parametrize("length", [1, 3, 4, 5, 24, 64, 100])

@@ -70,12 +70,14 @@ struct RowBatch {
   __device__ __forceinline__ auto reduce(int count, const Map& map) const {
     using Leaf = Abreast<typename R::Leaf, kColumns>;
     if constexpr (kColumns > 1) {
-      return subtree<Leaf, kRows>(count, [&](int row) {
-        typename R::Value values[kColumns];
+      return map.template specialize<In>([&](const Map& known) {
+        return subtree<Leaf, kRows>(count, [&](int row) {
+          typename R::Value values[kColumns];
 #pragma unroll
-        for (int k = 0; k < kSpread; ++k) widen(loaded[row][k], values + k * kVector);
-        map.apply(values);
-        return Leaf::lift(values, row);
+          for (int k = 0; k < kSpread; ++k) widen(loaded[row][k], values + k * kVector);
+          known.apply(values);
+          return Leaf::lift(values, row);
+        });
       });
     } else {
       // A branch for each single element would cost more than the element.
@@ -118,7 +120,8 @@ __device__ void reduce_teams(typename R::State (&own)[kColumns],
 template <typename In, typename R, int kVector, int kSpread, typename Map>
 __global__ void __launch_bounds__(kBlockThreads,
                                   columns_blocks_per_sm(kVector* kSpread,
-                                                        R::kHasIndex || sizeof(In) == 8))
+                                                        R::kHasIndex ||
+                                                            sizeof(typename R::Value) == 8))
     columns_kernel(const __grid_constant__ Stage<Map> stage) {
   using Batch = RowBatch<In, kVector, kSpread>;
   constexpr int kColumns = Batch::kColumns;

@@ -25,6 +25,22 @@ struct ElementMap {
       if (reverses) value = reversed(value);
     }
   }
+
+  // Calls body(map), with a constant where In is a narrow integer that stays within its range. The
+  // compiler then compares in that width, and not in the accumulator's 64 bits.
+  template <typename In, typename Body>
+  __device__ __forceinline__ auto specialize(const Body& body) const {
+    if constexpr (std::is_integral_v<In> && sizeof(In) < sizeof(int64_t)) {
+      const auto with_sign = [&](bool is_signed) {
+        return reverses ? body(ElementMap{Map::kIdentity, true, is_signed})
+                        : body(ElementMap{Map::kIdentity, false, is_signed});
+      };
+      if (map == Map::kIdentity) {
+        return sizeof(In) == 1 && has_signed_bytes ? with_sign(true) : with_sign(false);
+      }
+    }
+    return body(*this);
+  }
 };
 
 }  // namespace gpuops::reduce

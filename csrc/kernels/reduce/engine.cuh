@@ -38,8 +38,8 @@ void run_first_stage(const Plan& plan, const Stage<Map>& stage, cudaStream_t str
       return launch(gathered_kernel<R, Map>, shape, stream, stage, plan.gather);
     case Strategy::kColumns:
     case Strategy::kFoldedColumns: {
-      constexpr int kVector = columns_vector(sizeof(In), !std::is_integral_v<In>,
-                                             std::is_same_v<R, LogSumExp<typename R::Value>>);
+      constexpr int kVector =
+          columns_vector(sizeof(In), std::is_same_v<R, LogSumExp<typename R::Value>>);
       shape.threads = dim3(plan.columns.lanes, plan.columns.teams);
       return launch(plan.columns.vector > 1   ? columns_kernel<In, R, kVector, 1, Map>
                     : plan.columns.spread > 1 ? columns_kernel<In, R, 1, kColumnsSpread, Map>

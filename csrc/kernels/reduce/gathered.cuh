@@ -3,6 +3,7 @@
 // line is an aligned power-of-two range of one output's elements, and so a subtree.
 #pragma once
 
+#include "kernels/common/vector.cuh"
 #include "kernels/reduce/stage.cuh"
 
 namespace gpuops::reduce {
@@ -54,40 +55,38 @@ __device__ __forceinline__ void dispatch_input(Dtype dtype, const Body& body) {
 // Loads a line into `staged`. There each piece has a gap after it, which puts the threads that
 // reduce them on different banks.
 template <typename Value, int kPiece>
-__device__ __forceinline__ void load_line(const char* in, const GatherPlan& plan, const Line& line,
+__device__ __forceinline__ void load_line(const void* in, const GatherPlan& plan, const Line& line,
                                           uint32_t member, Value* staged) {
   const uint32_t team = plan.line_length / kPiece;
 #pragma unroll 1
   for (uint32_t turn = member; turn < plan.line_length; turn += kGatheredLoads * team) {
     uint32_t indices[kGatheredLoads];
-    const char* addresses[kGatheredLoads];
+    uint32_t offsets[kGatheredLoads];
 #pragma unroll
     for (int i = 0; i < kGatheredLoads; ++i) {
       const uint32_t step = turn + i * team;
       const uint32_t place =
           ((step * plan.hop + line.rotation) & (plan.line_length - 1)) + (step >> plan.lap_bits);
       indices[i] = line.first + min(place, line.count - 1);
-      addresses[i] = in + indices[i] * plan.step_bytes;
+      offsets[i] = indices[i] * plan.stride;
     }
 #pragma unroll 1
     for (int dim = 0; dim < plan.carry_count; ++dim) {
       const GatherPlan::Carry carry = plan.carries[dim];
 #pragma unroll
       for (int i = 0; i < kGatheredLoads; ++i) {
-        addresses[i] += (__umulhi(indices[i], carry.reciprocal) >> carry.shift) * carry.bytes;
+        offsets[i] += (__umulhi(indices[i], carry.reciprocal) >> carry.shift) * carry.gain;
       }
     }
     dispatch_input<Value>(plan.dtype, [&]<typename In>() {
-      In loaded[kGatheredLoads];
+      Packed<In, 1> loaded[kGatheredLoads];
 #pragma unroll
-      for (int i = 0; i < kGatheredLoads; ++i) {
-        __builtin_assume(__isGlobal(addresses[i]));
-        loaded[i] = *reinterpret_cast<const In*>(addresses[i]);
-      }
+      for (int i = 0; i < kGatheredLoads; ++i)
+        loaded[i].load(static_cast<const In*>(in) + offsets[i]);
 #pragma unroll
       for (int i = 0; i < kGatheredLoads; ++i) {
         const uint32_t place = indices[i] - line.first;
-        staged[place + place / kPiece] = widen(loaded[i]);
+        staged[place + place / kPiece] = widen(loaded[i].unpack()[0]);
       }
     });
   }

@@ -39,8 +39,7 @@ void share_out_pieces(Plan& plan, int64_t pieces, const Problem& problem) {
 }
 
 int aligned_column_vector(const Shape& shape, const Problem& problem) {
-  const int vector = columns_vector(size_of(problem.dtype), is_floating(problem.dtype),
-                                    problem.op == Op::kLogSumExp);
+  const int vector = columns_vector(size_of(problem.dtype), problem.op == Op::kLogSumExp);
   const int aligned = Alignment(problem.address, problem.dtype)
                           .along(shape.kept.dims[0].size, shape.kept.dims[0].stride)
                           .stepping(shape.kept, 1)
@@ -123,8 +122,8 @@ void share_out_columns(Plan& plan, int vector, int spread, const Problem& proble
 }
 
 // Exact for an index below 2^31.
-void list_carries(GatherPlan& gather, const StridedLayout& reduced, int element_bytes) {
-  gather.step_bytes = reduced.dims[0].stride * element_bytes;
+void list_carries(GatherPlan& gather, const StridedLayout& reduced) {
+  gather.stride = static_cast<uint32_t>(reduced.dims[0].stride);
   gather.carry_count = reduced.rank - 1;
   uint64_t elements = 1;
   for (int dim = 0; dim < gather.carry_count; ++dim) {
@@ -133,7 +132,7 @@ void list_carries(GatherPlan& gather, const StridedLayout& reduced, int element_
     const auto bits = static_cast<int>(std::bit_width(elements - 1));
     gather.carries[dim] = {
         static_cast<uint32_t>(((uint64_t{1} << (31 + bits)) + elements - 1) / elements), bits - 1,
-        (reduced.dims[dim + 1].stride - size * stride) * element_bytes};
+        static_cast<uint32_t>(reduced.dims[dim + 1].stride - size * stride)};
   }
 }
 
@@ -176,7 +175,7 @@ void plan_gathered(Plan& plan) {
       .pitch = static_cast<uint32_t>(pitch + (is_across ? (pitch + row_length + 1) % 2 : 0)),
       .hop = static_cast<uint32_t>(hop),
       .lap_bits = std::countr_zero<uint64_t>(line_length) - std::countr_zero<uint64_t>(hop)};
-  list_carries(gather, shape.reduced, size_of(plan.dtype));
+  list_carries(gather, shape.reduced);
   plan.strategy = Strategy::kGathered;
   plan.splits = ceil_div(shape.length, line_length);
   plan.grid = {ceil_div(shape.outputs * plan.splits, lines), kBlockThreads};

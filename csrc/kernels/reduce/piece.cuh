@@ -60,19 +60,50 @@ __device__ inline uint4 read_misaligned(const uint4* words, unsigned offset) {
   return {part(0), part(1), part(2), part(3)};
 }
 
+// Integers are exact, so they need no tree, whose 64-bit states would spill.
+template <typename Leaf, typename In, int kVector, typename Map>
+__device__ __forceinline__ void take_integers(typename Leaf::State& state,
+                                              const Vector<In, kVector>& elements, const Map& map,
+                                              int first_index, int count) {
+  constexpr int kGroup = kVector < 4 ? kVector : 4;
+#pragma unroll
+  for (int first = 0; first < kVector; first += kGroup) {
+    typename Leaf::Value values[kGroup];
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i) values[i] = elements[first + i];
+    state =
+        Leaf::combine(state, reduce_values<Leaf>(values, map, first_index + first, count - first));
+  }
+}
+
 // Reduces the `count` elements, at least one, that begin `offset` bytes into `words`.
 template <typename In, typename Leaf, int kWords = kPieceWords, typename Map>
 __device__ __forceinline__ typename Leaf::State reduce_piece(const uint4* words, unsigned offset,
                                                              bool is_aligned, int count,
                                                              const Map& map) {
   constexpr int kVector = kWordBytes / sizeof(In);
-  return subtree<Leaf, kWords>((count + kVector - 1) / kVector, [&](int word) {
-    const Packed<In, kVector> packed{is_aligned ? words[offset / kWordBytes + word]
-                                                : read_misaligned(words + word, offset)};
-    typename Leaf::Value values[kVector];
-    widen(packed, values);
-    return reduce_values<Leaf>(values, map, word * kVector, count - word * kVector);
-  });
+  const auto read = [&](int word) {
+    return Packed<In, kVector>{is_aligned ? words[offset / kWordBytes + word]
+                                          : read_misaligned(words + word, offset)};
+  };
+  if constexpr (std::is_integral_v<In>) {
+    auto state = Leaf::identity();
+    const int whole = count / kVector;
+    map.template specialize<In>([&](const Map& known) {
+#pragma unroll 1
+      for (int word = 0; word < whole; ++word)
+        take_integers<Leaf>(state, read(word).unpack(), known, word * kVector, kVector);
+    });
+    if (const int rest = count % kVector)
+      take_integers<Leaf>(state, read(whole).unpack(), map, whole * kVector, rest);
+    return state;
+  } else {
+    return subtree<Leaf, kWords>((count + kVector - 1) / kVector, [&](int word) {
+      typename Leaf::Value values[kVector];
+      widen(read(word), values);
+      return reduce_values<Leaf>(values, map, word * kVector, count - word * kVector);
+    });
+  }
 }
 
 }  // namespace gpuops::reduce

@@ -69,10 +69,10 @@ class Planner {
     if (run_stride > 1 && try_folding_outer_dims()) return;
     const bool has_pieces = run_stride == 1 && (run_bytes % kPieceBytes == 0 ||
                                                 run_bytes >= kMinRowsRunLength * element_bytes_);
-    // A gathering block has 32-bit indices, and takes no more than it holds at once.
-    if (has_pieces || problem_.splits > 0 || shape.length > INT32_MAX) {
-      return plan_rows(plan_, problem_);
-    }
+    // A gathering block has 32-bit indices and offsets, and takes no more than it holds at once.
+    const bool is_huge =
+        shape.length > INT32_MAX || shape.reduced.offset_of(shape.length - 1) > UINT32_MAX;
+    if (has_pieces || problem_.splits > 0 || is_huge) return plan_rows(plan_, problem_);
     plan_gathered(plan_);
   }
 

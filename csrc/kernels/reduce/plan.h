@@ -52,7 +52,7 @@ struct GatherPlan {
   struct Carry {
     uint32_t reciprocal;  // with `shift`, it divides by the elements up to that end
     int shift;
-    int64_t bytes;
+    uint32_t gain;  // modulo 2^32, as offsets are
   };
 
   Dtype dtype{};
@@ -67,7 +67,7 @@ struct GatherPlan {
   uint32_t row_tiles = 0;
   uint32_t row_length = 0;
   uint32_t lines_per_row = 0;  // at most
-  int64_t step_bytes = 0;
+  uint32_t stride = 0;         // of the innermost dim
   int carry_count = 0;
   Carry carries[StridedLayout::kMaxRank - 1] = {};
 };

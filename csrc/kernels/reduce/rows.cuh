@@ -6,7 +6,7 @@
 namespace gpuops::reduce {
 
 // Where all of a warp's pieces are whole, the compiler is told so, and drops the bounds checks.
-// Not for integers: it would reorder their sums and run out of registers.
+// Integers have a loop for whole words anyway.
 template <typename In, typename R, typename Map>
 __device__ __forceinline__ typename R::State reduce_slot(const uint4* slot, int offset,
                                                          const Piece& piece, const Map& map) {
@@ -52,7 +52,10 @@ __global__ void __launch_bounds__(kBlockThreads, rows_blocks_per_sm(kIsOneRun))
       reduce_in_turn<R>(steps, stack_of_warp<typename R::State, kBlockThreads>(), [&](int step) {
         const Piece piece =
             locate_piece<In, kIsOneRun>(shape, plan, first_piece + step * kWarpSize);
-        const int offset = stage_pieces<In, kIsOneRun>(row, stage.in_end, piece, shape, staging);
+        const int offset =
+            kIsOneRun && plan.threads_per_output >= kWarpSize
+                ? stage_adjacent_pieces(row, stage.in_end, piece, staging)
+                : stage_pieces<In, kIsOneRun>(row, stage.in_end, piece, shape, staging);
         const uint4* slot = staging.slots[threadIdx.x % kWarpSize];
         return reduce_lanes<R>(reduce_slot<In, R>(slot, offset, piece, stage.map),
                                plan.threads_per_output);

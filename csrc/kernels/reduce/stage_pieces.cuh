@@ -6,6 +6,9 @@
 
 namespace gpuops::reduce {
 
+// One for each lane, and one for what follows the last of adjacent pieces.
+using Slots = uint4[kWarpSize + 1][kSlotWords];
+
 struct Piece {
   int64_t first;   // its first element's index among those of the output
   int64_t offset;  // and that element's place, if the piece is contiguous
@@ -39,8 +42,7 @@ __device__ Piece locate_piece(const Shape& shape, const RowsPlan& plan, int64_t 
 // Pieces that are not contiguous are fetched element by element, each by the whole warp, and
 // several at a time to have loads in flight.
 template <typename In>
-__device__ void gather_pieces(const In* row, const Piece& piece, const Shape& shape,
-                              uint4 (&slots)[kWarpSize][kSlotWords]) {
+__device__ void gather_pieces(const In* row, const Piece& piece, const Shape& shape, Slots& slots) {
   constexpr int kLoadsPerPiece = ceil_div(kPieceBytes / sizeof(In), kWarpSize);
   constexpr int kLoads = sizeof(In) == 8 ? 4 : 8;
   constexpr int kSlotElements = sizeof(slots[0]) / sizeof(In);
@@ -75,7 +77,7 @@ __device__ void gather_pieces(const In* row, const Piece& piece, const Shape& sh
 }
 
 struct WarpStaging {
-  uint4 slots[kWarpSize][kSlotWords];
+  Slots slots;
   WordRange ranges[kWarpSize];
 };
 
@@ -101,6 +103,30 @@ __device__ int stage_pieces(const In* row, const void* input_end, const Piece& p
   range.copy_cut_word(staging.slots[lane]);
   if constexpr (!kIsOneRun) gather_pieces(row, piece, shape, staging.slots);
   wait_for_warps_copies();
+  return range.skipped;
+}
+
+// The same where the warp's pieces follow each other. It copies them a cache line at a time, where
+// each misaligned piece alone would ask the L2 for parts of two lines, in three requests.
+template <typename In>
+__device__ int stage_adjacent_pieces(const In* row, const void* input_end, const Piece& piece,
+                                     WarpStaging& staging) {
+  const int lane = threadIdx.x % kWarpSize;
+  const int count = __reduce_add_sync(~0U, piece.count);
+  if (count == 0) return 0;
+  const auto range =
+      WordRange::around(row + __shfl_sync(~0U, piece.offset, 0), count * sizeof(In), input_end);
+  const auto skewed_for = [&](unsigned word) { return staging.slots[0] + word / kPieceWords; };
+  const int first = lane - reinterpret_cast<uintptr_t>(range.start) % kPieceBytes / kWordBytes;
+  __syncwarp();
+#pragma unroll
+  for (int i = 0; i <= kPieceWords; ++i) {
+    const int word = first + i * kWarpSize;
+    if (i > 0 || word >= 0) range.copy_if_whole(word, skewed_for(word));
+  }
+  if (lane == 0) range.copy_cut_word(skewed_for(range.bytes / kWordBytes));
+  wait_for_warps_copies();
+  if (range.skipped > 0) staging.slots[lane][kPieceWords] = staging.slots[lane + 1][0];
   return range.skipped;
 }
 

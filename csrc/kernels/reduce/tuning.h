@@ -58,7 +58,7 @@ inline constexpr int kShortRowsThreadsPerSm = 2048;
 
 // In longer runs, so few pieces straddle an end that it is quicker to gather those alone.
 inline constexpr int64_t kMinRowsRunLength = 256;
-// Their addresses take half of a thread's registers.
+// With more blocks the kernel spills, and with fewer loads it is no faster.
 inline constexpr int kGatheredLoads = 16;
 inline constexpr int kGatheredBlocksPerSm = 3;
 // A line has to span this many rows for its hops to use whole sectors.
@@ -66,9 +66,8 @@ inline constexpr int kMinRowsInLine = 16;
 
 // ---- Columns
 
-// Integers go without a vector kernel, to save build time. Eight logsumexp states would spill.
-constexpr int columns_vector(int element_bytes, bool is_floating, bool is_log_sum_exp) {
-  if (!is_floating) return 1;
+// Eight logsumexp states would spill.
+constexpr int columns_vector(int element_bytes, bool is_log_sum_exp) {
   return std::min(kMaxVectorBytes / element_bytes, is_log_sum_exp ? 4 : 8);
 }
 // Where vectors are not aligned, a thread takes this many single columns to spread its set-up.
