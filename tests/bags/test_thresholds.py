@@ -1,4 +1,4 @@
-"""One either side of the thresholds in csrc/kernels/embedding/tuning.h that bags meet."""
+"""One either side of the thresholds in the tuning.h of bags and of segments."""
 
 import pytest
 import torch
@@ -6,7 +6,7 @@ from support.bags import bags_of, check_operators
 from support.compare import FLOAT_DTYPES
 from support.embedding import equal, uniform
 
-CHUNK, FAN_IN = 64, 128
+CHUNK, FAN_IN, SEARCHING_LANES = 64, 128, 32_768
 either_side = pytest.mark.parametrize("step", [-1, 0, 1])
 
 
@@ -29,6 +29,15 @@ def test_chunks_that_one_merge_takes(device, groups, step):
 def test_giant_bag_among_small_and_empty_ones(device):
     lengths = [0, 0, 5, *[1, 0, 70] * 20, 40_000, *[0] * 1500, 130, 2, 0]
     check_operators(bags_of(lengths, 3000, device, left_over=200), 3000, 2, padding_idx=7)
+
+
+@pytest.mark.cuda
+@either_side
+@pytest.mark.parametrize("lanes", [8, 32])
+def test_windows_that_are_all_searched(lanes, step):
+    others = [5, 0, 300, 0, 0]
+    lengths = [SEARCHING_LANES // lanes * CHUNK + step - sum(others), *others]
+    check_operators(bags_of(lengths, 999, "cuda"), 999, 2 * lanes, torch.float64)
 
 
 @either_side

@@ -71,6 +71,17 @@ TEST(BagsPlan, OnlySmallCallsGetNarrowVectors) {
   EXPECT_EQ(plan_one(equal_bags(1, 1'000'000)).features[0].vector, 8);
 }
 
+TEST(BagsPlan, OnlyFewLanesSearchEveryWindow) {
+  for (const int64_t width : {1, 64}) {
+    const auto plan_for = [&](int64_t ids) {
+      return plan_one(bags_with_offsets(ids, table_of(width, Dtype::kFloat64)));
+    };
+    const int64_t most = int64_t{kMaxSearchingLanes} / plan_for(1).features[0].lanes * kBagChunk;
+    EXPECT_TRUE(plan_for(most).is_small);
+    EXPECT_FALSE(plan_for(most + 1).is_small);
+  }
+}
+
 TEST(BagsPlan, GradientsAreAlwaysSorted) {
   constexpr uint32_t kIds = 10'000;
   const TableView table{memory, Dtype::kBFloat16, 8, 8, 8, 1};

@@ -70,7 +70,8 @@ PoolPlan plan_pool(const PoolFeaturesArgs& args, const DeviceLimits& limits) {
   const int64_t longest = input.bags.offsets.data != nullptr ? input.ids.count : input.bags.length;
   for (int64_t partials = longest / kBagChunk; partials > 1; partials /= kBagFanIn) ++plan.merges;
   if (plan.merges > 0) plan.windows = ceil_div(input.ids.count, kBagChunk);
-  plan.is_small = args.features.size() == 1 && plan.windows <= kMaxSmallWindows;
+  plan.is_small =
+      args.features.size() == 1 && plan.windows * plan.features[0].lanes <= kMaxSearchingLanes;
   plan.orders_features = input.bags.offsets.data != nullptr && plan.bags_per_team > 1 &&
                          args.features.size() > 1 && args.features.size() <= kMaxOrderedFeatures &&
                          input.ids.count / kMinOrderedBagLength >= input.bags.count;

@@ -18,6 +18,7 @@ namespace gpuops::bags {
 namespace {
 
 constexpr uint32_t kNoBag = UINT32_MAX;
+constexpr uint32_t kNoStop = UINT32_MAX;
 
 // The kernels of one vector size serve the features that have it, and pass over the others.
 struct Pooling {
@@ -73,17 +74,16 @@ __device__ __forceinline__ void pool_ids(const BagReader<T>& reader, Span ids, u
     for (int i = 0; i < kBatch; ++i) {
       const T* columns = reader.columns_of(rows[i]);
       const bool is_taken = i < count && !reader.is_padding(rows[i]);
-      if (is_taken) loaded[i].load_read_only(columns);
+      if (is_taken) loaded[i].load(columns);
       are_taken |= static_cast<uint32_t>(is_taken) << i;
     }
     Accumulator<T> weights[kBatch] = {};
     if constexpr (!Pool::kIsMax) reader.read_weights(first, count, weights);
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      if (!(are_taken >> i & 1)) continue;
 #pragma unroll 1
       while (stop <= first + i) stop = next(pool);
-      pool.take(loaded[i].unpack(), weights[i], first + i);
+      if (are_taken >> i & 1) pool.take(loaded[i].unpack(), weights[i], first + i);
     }
   }
 }
@@ -97,8 +97,8 @@ __device__ __forceinline__ void pool_bags(const FeatureBags& input, uint32_t fea
   uint32_t bag = bags.begin;
   uint32_t bound = ids.begin;
   const auto end_of_bag = [&] {
-    if (bag + 1 >= bags.end) return ids.end;
-    return bound = checked_bound(bound_of(input, feature, bag + 1), bound, ids.end);
+    if (bag + 1 >= bags.end) return kNoStop;
+    return bound = checked_bound(inner_bound_of(input, feature, bag + 1), bound, ids.end);
   };
   const auto finish = [&](Pool& pool) {
     pool.write(reader, sink, bag++);
@@ -187,7 +187,7 @@ __global__ void __launch_bounds__(kPoolThreads, pool_blocks_per_sm(sizeof(Pool),
     const Span chunk{begin, window + 1 < chunks.end ? begin + kBagChunk : ids.end};
     const BagReader<T> reader(input, feature.table, bag / input.batch, vector * kVector);
     Pool pool = Pool::empty();
-    pool_ids<kVector>(reader, chunk, UINT32_MAX, pool, [](Pool&) { return UINT32_MAX; });
+    pool_ids<kVector>(reader, chunk, kNoStop, pool, [](Pool&) { return kNoStop; });
     pooling.partial<Pool>(window, vector) = pool;
   });
   wait_for_previous_kernel();

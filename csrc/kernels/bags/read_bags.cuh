@@ -49,17 +49,23 @@ __device__ inline uint32_t bag_at(const Bags& bags, uint32_t position, uint32_t 
   return first;
 }
 
-// Where a feature's bag begins among its ids. Unchecked, and `bag` may be the batch's size.
-__device__ inline int64_t bound_of(const FeatureBags& input, uint32_t feature, uint32_t bag) {
+// Where a feature's bag begins among its ids, unless it is the very first. Unchecked.
+__device__ inline int64_t inner_bound_of(const FeatureBags& input, uint32_t feature, uint32_t bag) {
   const Bags& bags = input.bags;
   if (!bags.offsets.data) return bag * bags.length;
-  const uint32_t number = feature * input.batch + bag;
-  if (number == 0) return 0;
-  if (number == bags.count && !bags.has_last_offset) return input.ids.count;
-  const int64_t at = number * bags.offsets.layout.dims[0].stride;
+  const int64_t at = (feature * input.batch + bag) * bags.offsets.layout.dims[0].stride;
   return bags.offsets.dtype == Dtype::kInt64
              ? __ldg(static_cast<const int64_t*>(bags.offsets.data) + at)
              : __ldg(static_cast<const int32_t*>(bags.offsets.data) + at);
+}
+
+// The same for any bag, and for the batch's size.
+__device__ inline int64_t bound_of(const FeatureBags& input, uint32_t feature, uint32_t bag) {
+  const Bags& bags = input.bags;
+  const uint32_t number = feature * input.batch + bag;
+  if (number == 0) return 0;
+  if (bags.offsets.data && number == bags.count && !bags.has_last_offset) return input.ids.count;
+  return inner_bound_of(input, feature, bag);
 }
 
 template <typename T>

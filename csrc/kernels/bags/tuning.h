@@ -21,7 +21,8 @@ inline constexpr int kSpareTeamsPerBatch = 48;
 GPUOPS_HOST_DEVICE constexpr int pool_batch(int pool_bytes) { return pool_bytes < 20 ? 8 : 4; }
 GPUOPS_HOST_DEVICE constexpr int pool_blocks_per_sm(int pool_bytes, bool is_max) {
   if (pool_bytes > 40) return 4;
-  return pool_batch(pool_bytes) == 8 || is_max ? 6 : 8;
+  if (pool_batch(pool_bytes) == 8 || is_max) return 6;
+  return pool_bytes == 20 ? 9 : 8;
 }
 // The widest sums that still get the longer batch.
 inline constexpr int kNarrowSumBytes = 8;
@@ -31,8 +32,9 @@ inline constexpr int kMinOrderedBagLength = 2;
 inline constexpr int kMaxOrderedFeatures = 128;
 // Most calls have no long bag, and then every one of these blocks ends at once.
 inline constexpr int kWindowBlocksPerSm = 6;
-// Up to here, searching every window for a chunk costs less than waiting to hear of a long bag.
-inline constexpr int kMaxSmallWindows = 1024;
+// With up to this many lanes, searching every window for a chunk costs less than waiting to hear of
+// a long bag.
+inline constexpr int kMaxSearchingLanes = 32'768;
 // One sector of a float32 row a step.
 inline constexpr int kFeatureDotLanes = 8;
 // A bag of twice this many ids is cut into chunks. That decides its bits, so no plan may vary it.

@@ -15,6 +15,13 @@ __device__ T* stepped(T* first, uint32_t steps, uint64_t step_bytes) {
   return reinterpret_cast<T*>(reinterpret_cast<Byte*>(first) + steps * step_bytes);
 }
 
+// Hides how an address or a step came about. Or the compiler would work it out anew for each use.
+template <typename T>
+__device__ T pinned(T value) {
+  asm("" : "+l"(value));
+  return value;
+}
+
 // Leaves the L2 to the rows that are gathered. The vector is one word.
 template <typename T, int kSize>
 __device__ void store_streaming(T* address, const Vector<T, kSize>& vector) {
