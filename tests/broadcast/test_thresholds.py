@@ -98,6 +98,7 @@ REDUCTION_EDGES = {
 BROADCAST_EDGES = {
     "blocks of a map": [Case((n,), (n,)) for n in around(4, 1024, 4096, 8192)],
     "blocks of a plain map": [Case((4 * n,), (1,)) for n in around(2, 256, 1024, 2048)],
+    "past the last quad": [Case((m, 1), (1, n)) for m in (1, 3, 1367) for n in (3, 5, 6, 7)],
     "pairs of rows": [Case((n, m), (n, 1)) for n in (1, 2, 3, *around(8, 16)) for m in (12, 13)],
     "one row dim or two": [Case((3, n, 12), (n, 1)) for n in around(8)],
     "lanes along a row": [Case((7, n), (7, 1)) for n in around(8, 16, 32, 96, 224, 256, 512)],
@@ -109,7 +110,11 @@ BROADCAST_EDGES = {
     "walked rows that fill the GPU": [
         Case((n, m), (n, 1)) for n, m in [(30_001, 200), (900, 9001)]
     ],
-    "runs shorter than a quad": [Case((5, 7, n), (5, 1, n)) for n in (2, 3, 5)],
+    "runs shorter than a quad": [
+        Case((*lhs, n), (*rhs, n))
+        for lhs, rhs in [((7,), (1,)), ((5, 7), (5, 1)), ((3, 5, 7), (1, 5, 1))]
+        for n in (2, 3, 5)
+    ],
     "lanes down columns": [Case((37, n), (n,)) for n in around(4, 8, 32, 160, 256, 512)],
     "teams and splits": [Case((n, m), (m,)) for n in around(4, 8, 16, 64, 2048) for m in (8, 256)],
     "along or down": [Case((n, 3, m), (3, 1)) for m in (16, 300) for n in around(min(m, 256))],

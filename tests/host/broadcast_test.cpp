@@ -147,9 +147,9 @@ TEST(BroadcastPlan, WhichCallsHaveKernelsForTheirDtype) {
   EXPECT_EQ(plan_map(call.forward(), /*adds_to_out=*/false).plain_dtype, call.dtype);
   EXPECT_EQ(plan_reduce(call.forward(), {Reducer::kSum}, kH100).common_dtype, call.dtype);
   EXPECT_FALSE(plan_map(call.forward(), /*adds_to_out=*/true).plain_dtype);
-  EXPECT_FALSE(plan_map(Call{{9, 21}, {1, 21}}.forward(), /*adds_to_out=*/false).plain_dtype);
+  EXPECT_FALSE(plan_map(Call{{3}, {1}}.forward(), /*adds_to_out=*/false).plain_dtype);
   EXPECT_TRUE(
-      plan_map(Call{{8, 21}, {1, 21}}.forward(), /*adds_to_out=*/false).plain_dtype.has_value());
+      plan_map(Call{{9, 21}, {1, 21}}.forward(), /*adds_to_out=*/false).plain_dtype.has_value());
 
   Problem mixed = call.forward();
   mixed.operands[kRhs].dtype = Dtype::kFloat32;

@@ -241,13 +241,17 @@ class SweepPlanner {
     sweep_.partial_strides[gradient - kLhsGrad] = partials.strides[gradient];
   }
 
-  [[nodiscard]] Access access(Slot slot) const {
-    Dims across = rows_;
-    across.insert(across.end(), batch_.begin(), batch_.end());
-    return access_of(problem_.operands[slot], slot, {columns_}, across);
-  }
+  // The widest that the operand's layout allows.
+  [[nodiscard]] Access access(Slot slot) const { return widest_accesses_[slot]; }
 
   void choose_access() {
+    const Dims along{columns_};
+    Dims across = rows_;
+    across.insert(across.end(), batch_.begin(), batch_.end());
+    for (int slot = 0; slot < kSlots; ++slot) {
+      widest_accesses_[slot] =
+          access_of(problem_.operands[slot], static_cast<Slot>(slot), along, across);
+    }
     sweep_.has_quads =
         columns_.size % kQuad == 0 && access(largest_operand(problem_)) != Access::kGather;
     sweep_.plain_dtype = plain_dtype();
@@ -307,6 +311,7 @@ class SweepPlanner {
   Dim columns_;
   Dims rows_;
   bool folds_columns_ = false;
+  std::array<Access, kSlots> widest_accesses_{};
   Sweep sweep_{.op = problem_.op};
 };
 

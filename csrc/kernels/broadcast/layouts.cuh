@@ -3,6 +3,7 @@
 #include "kernels/broadcast/layouts.h"
 #include "kernels/broadcast/tuning.h"
 #include "kernels/common/integer_math.h"
+#include "kernels/common/vector.cuh"
 
 namespace gpuops::broadcast {
 
@@ -15,48 +16,61 @@ __device__ inline uint64_t quotient(uint64_t index, const IndexMap::Extent& dim)
   return __umul64hi(index, dim.reciprocal) >> (63 - __clzll(dim.size - 1));
 }
 
-template <typename Index>
+// A caller that knows the map's rank gives it as kRank, and gets code without branches.
+template <typename Index, int kRank = 0>
 __device__ __forceinline__ int64_t offset_of(const IndexMap& map, Index index) {
+  const int rank = kRank > 0 ? kRank : map.rank;
   const auto peel = [&](const IndexMap::Extent& dim) {
     const Index inner = index;
     index = quotient(index, dim);
     return (inner - index * static_cast<Index>(dim.size)) * dim.stride;
   };
-  if (map.rank == 1) return index * map.dims[0].stride;
-  if (sizeof(Index) == sizeof(uint32_t) && map.rank == 2) {
+  if (rank == 1) return index * map.dims[0].stride;
+  if (sizeof(Index) == sizeof(uint32_t) && rank == 2) {
     const int64_t offset = peel(map.dims[0]);
     return offset + index * map.dims[1].stride;
   }
   int64_t offset = 0;
-#pragma unroll 1
-  for (int dim = 0; dim < map.rank - 1; ++dim) offset += peel(map.dims[dim]);
-  return offset + index * map.dims[map.rank - 1].stride;
+#pragma unroll(kRank > 0 ? kRank : 1)
+  for (int dim = 0; dim < rank - 1; ++dim) offset += peel(map.dims[dim]);
+  return offset + index * map.dims[rank - 1].stride;
 }
 
-// The offsets of quads, whose elements must be asked for in order. Mostly those lie in one run of
-// the innermost dim, and then they follow from the first.
-template <typename Index>
-class QuadOffsets {
- public:
-  __device__ explicit QuadOffsets(const IndexMap& map) : map_(map) {}
+// The place of the quad at `index` of a map, whose offsets count from `start`. See quads.cuh.
+template <typename Index, int kRank = 0>
+struct MappedQuad {
+  const IndexMap& map;
+  Index index;
+  int64_t start = 0;
 
-  __device__ __forceinline__ int64_t of(Index quads_index, int i) const {
-    const IndexMap::Extent& inner = map_.dims[0];
-    if (i == 0) {
-      first_ = offset_of(map_, quads_index);
-      in_run_ =
-          map_.rank == 1
-              ? kQuad
-              : (quotient(quads_index, inner) + 1) * static_cast<Index>(inner.size) - quads_index;
-    }
-    return i == 0 || i < in_run_ ? first_ + i * inner.stride
-                                 : offset_of<Index>(map_, quads_index + i);
+  __device__ __forceinline__ int64_t first() const {
+    return start + offset_of<Index, kRank>(map, index);
   }
 
- private:
-  const IndexMap& map_;
-  mutable int64_t first_ = 0;
-  mutable Index in_run_ = 0;
+  __device__ __forceinline__ Vector<int64_t, kQuad> all() const {
+    const int rank = kRank > 0 ? kRank : map.rank;
+    const IndexMap::Extent& inner = map.dims[0];
+    const auto run = static_cast<Index>(inner.size);
+    Vector<int64_t, kQuad> offsets;
+    if (rank == 2) {
+#pragma unroll
+      for (int i = 0; i < kQuad; ++i) {
+        const Index outer = quotient(index + i, inner);
+        offsets[i] = start + (index + i - outer * run) * inner.stride + outer * map.dims[1].stride;
+      }
+      return offsets;
+    }
+    // More dims cost enough to branch around. A quad begins at an even index, so it lies in at most
+    // two runs of the innermost dim.
+    const Index in_run = rank == 1 ? kQuad : (quotient(index, inner) + 1) * run - index;
+    const int64_t own = first();
+    const int64_t next = in_run < kQuad ? start + offset_of<Index, kRank>(map, index + in_run) -
+                                              int64_t(in_run) * inner.stride
+                                        : own;
+#pragma unroll
+    for (int i = 0; i < kQuad; ++i) offsets[i] = (i < in_run ? own : next) + i * inner.stride;
+    return offsets;
+  }
 };
 
 // Removes the innermost coordinate from a row-major index, and returns it.

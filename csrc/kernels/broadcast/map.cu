@@ -20,9 +20,7 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 4 : 2)
   const auto count = [&](int quad) { return left - quad * kQuadSpacing; };
   const auto access = [&](const Walk& walk) { return access_for(walk.access, left % kQuad != 0); };
   const auto place = [&](const Walk& walk) {
-    return [&, offsets = QuadOffsets<Index>(walk.map)](int quad, int i) {
-      return offsets.of(first + quad * kQuadSpacing, i);
-    };
+    return [&](int quad) { return MappedQuad<Index>{walk.map, first + quad * kQuadSpacing}; };
   };
   wait_for_previous_kernel();
 
@@ -46,28 +44,45 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(T) == 4 ? 4 : 2)
   write_quads(plan.out.operand, access(plan.out), place(plan.out), count, values);
 }
 
-// The same for a plain call. A thread past the end reads the last quad again, and so needs no
-// branches around its loads.
+template <typename Known>
+__device__ void map_one(const MapPlan& plan, uint32_t index) {
+  const auto read = [&](const Walk& walk) {
+    return widen(static_cast<const Known*>(walk.operand.data)[offset_of(walk.map, index)]);
+  };
+  float value[] = {read(plan.lhs)};
+  apply_to(value, {read(plan.rhs)}, plan.op);
+  static_cast<Known*>(plan.out.operand.data)[index] = narrow<Known>(value[0]);
+}
+
+// The same as map_kernel, for a plain call. A thread past the end reads the last whole quad again,
+// and so needs no branches around its loads. The first block also takes what follows that quad.
 template <typename Known>
 __global__ void __launch_bounds__(kBlockThreads, kPlainMapBlocksPerSm)
     plain_map_kernel(const __grid_constant__ MapPlan plan) {
   const uint32_t first = blockIdx.x * kBlockValues + threadIdx.x * kQuad;
-  const auto size = static_cast<uint32_t>(plan.size);
+  const uint32_t size = plan.size & -kQuad;
   const auto fetch = [&](const Walk& walk) {
     Fetched<float, kQuadsInFlight, Known> fetched;
     const auto index = [&](int quad) { return min(first + quad * kQuadSpacing, size - kQuad); };
     const auto whole = [](int) { return kQuad; };
+    const auto fetch_mapped = [&]<int kRank>() {
+      const auto place = [&](int quad) {
+        return MappedQuad<uint32_t, kRank>{walk.map, index(quad)};
+      };
+      fetched.fetch(walk.operand, walk.access, place, whole);
+    };
     if (walk.map.rank == 1 && walk.access >= Access::kQuads) {
       const uint32_t ahead =
           (blockIdx.x + kMapBlocksAhead) * kBlockValues + threadIdx.x * kValuesInFlight;
       if (ahead < size) prefetch_to_l2(static_cast<const Known*>(walk.operand.data) + ahead);
       fetched.fetch(
-          walk.operand, Access::kQuads, [&](int quad, int) { return index(quad); }, whole);
+          walk.operand, Access::kQuads, [&](int quad) { return SpacedQuad{index(quad)}; }, whole);
+    } else if (walk.map.rank == 2) {
+      fetch_mapped.template operator()<2>();
+    } else if (walk.map.rank == 3) {
+      fetch_mapped.template operator()<3>();
     } else {
-      const QuadOffsets<uint32_t> offsets(walk.map);
-      fetched.fetch(
-          walk.operand, walk.access, [&](int quad, int i) { return offsets.of(index(quad), i); },
-          whole);
+      fetch_mapped.template operator()<0>();
     }
     return fetched;
   };
@@ -92,6 +107,7 @@ __global__ void __launch_bounds__(kBlockThreads, kPlainMapBlocksPerSm)
     memcpy(&word, &rounded, sizeof(word));
     if (index < size) __stcs(static_cast<Unit*>(plan.out.operand.data) + index / kQuad, word);
   }
+  if (blockIdx.x == 0 && size + threadIdx.x < plan.size) map_one<Known>(plan, size + threadIdx.x);
 }
 
 auto kernel_for(const MapPlan& plan) {

@@ -139,7 +139,7 @@ MapPlan plan_map(const Problem& problem, bool adds_to_out) {
   };
   MapPlan plan{problem.op,     problem.arithmetic, adds_to_out, std::nullopt,
                elements(dims), walk(kLhs),         walk(kRhs),  walk(kOut)};
-  if (!adds_to_out && plan.size <= INT32_MAX && plan.size % kQuad == 0 &&
+  if (!adds_to_out && plan.size <= INT32_MAX && plan.size >= kQuad &&
       plan.out.access >= Access::kQuads && plan.out.map.rank == 1) {
     plan.plain_dtype = common_dtype(problem, {kLhs, kRhs, kOut});
   }

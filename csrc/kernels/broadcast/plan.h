@@ -20,8 +20,7 @@ struct MapPlan {
   Op op;
   Dtype arithmetic;
   bool adds_to_out;
-  // Set for the usual call: one dtype, 32-bit indices, and a dense `out` of whole quads to
-  // overwrite.
+  // Set for the usual call: one dtype, 32-bit indices, and a dense `out` to overwrite.
   std::optional<Dtype> plain_dtype;
   int64_t size;
   Walk lhs;

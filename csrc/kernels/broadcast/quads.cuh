@@ -1,8 +1,8 @@
 // Reads and writes a few quads of an operand whose dtype and access are known only at run time.
 //
-// The caller says where they are: place(quad, i) is the offset of a quad's i-th element, and
-// count(quad) how many of its elements exist. Only kGather takes a quad that is neither whole nor
-// absent.
+// The caller says where they are. place(quad) has the offset of the quad's first() element, and
+// those of all(). count(quad) is how many of them exist. Only kGather takes a quad that is neither
+// whole nor absent.
 //
 // A kernel whose operands all have one dtype gives it as `Known`. That spares it the branches,
 // which would cost a 16-bit kernel more time than its memory traffic.
@@ -15,6 +15,28 @@
 #include "kernels/common/widen_packed.cuh"
 
 namespace gpuops::broadcast {
+
+// The place of a quad whose elements are evenly spaced.
+struct SpacedQuad {
+  int64_t start;
+  int64_t step = 1;
+
+  __device__ int64_t first() const { return start; }
+  __device__ Vector<int64_t, kQuad> all() const {
+    return {start, start + step, start + 2 * step, start + 3 * step};
+  }
+};
+
+// The place of a quad whose offsets are listed, and count from `start`.
+struct ListedQuad {
+  const int64_t (&offsets)[kQuad];
+  int64_t start = 0;
+
+  __device__ int64_t first() const { return start + offsets[0]; }
+  __device__ Vector<int64_t, kQuad> all() const {
+    return {first(), start + offsets[1], start + offsets[2], start + offsets[3]};
+  }
+};
 
 // Calls body<Element>() with the operand's type.
 template <typename T, typename Known = void, typename Body>
@@ -118,19 +140,23 @@ class Fetched {
     if (kMayPair && access == Access::kOctets) {
       if constexpr (kMayPair) {
         for_each_quad(
-            2, [&](int quad) { load_vector<2 * kQuad>(quad * kQuad, data + place(quad, 0)); });
+            2, [&](int quad) { load_vector<2 * kQuad>(quad * kQuad, data + place(quad).first()); });
       }
     } else if (access >= Access::kQuads) {
       for_each_quad(1, [&](int quad) {
         const int start = sizeof(Element) < sizeof(T) ? packed_start(quad) : quad * kQuad;
-        load_vector<kQuad>(start, data + place(quad, 0));
+        load_vector<kQuad>(start, data + place(quad).first());
       });
     } else if (access == Access::kSplat) {
-      for_each_quad(1, [&](int quad) { bits_[quad * kQuad] = data[place(quad, 0)]; });
+      for_each_quad(1, [&](int quad) { bits_[quad * kQuad] = data[place(quad).first()]; });
     } else {
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) {
-        if (i % kQuad < count(i / kQuad)) bits_[i] = data[place(i / kQuad, i % kQuad)];
+      for (int quad = 0; quad < kQuads; ++quad) {
+        const auto offsets = place(quad).all();
+#pragma unroll
+        for (int i = 0; i < kQuad; ++i) {
+          if (i < count(quad)) bits_[quad * kQuad + i] = data[offsets[i]];
+        }
       }
     }
   }
@@ -151,12 +177,13 @@ __device__ __forceinline__ void write_quads(const Operand& operand, Access acces
 #pragma unroll
       for (int i = 0; i < kQuad; ++i) elements[i] = narrow<Element>(values[quad * kQuad + i]);
       if (access >= Access::kQuads) {
-        if (count(quad) > 0) store(data + place(quad, 0), elements);
+        if (count(quad) > 0) store(data + place(quad).first(), elements);
         continue;
       }
+      const auto offsets = place(quad).all();
 #pragma unroll
       for (int i = 0; i < kQuad; ++i) {
-        if (i < count(quad)) data[place(quad, i)] = elements[i];
+        if (i < count(quad)) data[offsets[i]] = elements[i];
       }
     }
   });

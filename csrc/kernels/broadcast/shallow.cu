@@ -13,7 +13,9 @@ __device__ __forceinline__ void read_line(const Panel& panel, int64_t first, int
   Fetched<float, kMaxShallowDepth / kQuad> fetched;
   fetched.fetch(
       panel.operand, Access::kGather,
-      [&](int quad, int i) { return first + (quad * kQuad + i) * panel.depth_stride; },
+      [&](int quad) {
+        return SpacedQuad{first + quad * kQuad * panel.depth_stride, panel.depth_stride};
+      },
       [&](int quad) { return depth - quad * kQuad; });
   fetched.convert(panel.operand, Access::kGather, line);
 #pragma unroll
@@ -58,7 +60,7 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
       if (sink.averages) sink.finish(sums.of);
       write_quads(
           {sink.values, sink.dtype}, Access::kGather,
-          [&](int, int i) { return offset + i * kWarpSize * tiles.out_column_stride; },
+          [&](int) { return SpacedQuad{offset, kWarpSize * tiles.out_column_stride}; },
           [&](int) { return columns; }, sums.of);
     }
   });

@@ -60,13 +60,15 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(typename R::Value) == 4 
       if (!std::is_void_v<Known> && is_one_run && left == kValuesInFlight) {
         fetched.template fetch</*kMayPair=*/true>(
             source.operand, source.access,
-            [first = row + begin + start](int quad, int) { return first + quad * kQuad; },
+            [first = row + begin + start](int quad) { return SpacedQuad{first + quad * kQuad}; },
             [](int) { return kQuad; });
       } else {
-        const QuadOffsets<uint64_t> offsets(source.reduced);
         fetched.template fetch</*kMayPair=*/true>(
             source.operand, access_for(source.access, has_part),
-            [&](int quad, int i) { return row + offsets.of(begin + start + quad * kQuad, i); },
+            [&](int quad) {
+              return MappedQuad<uint64_t>{source.reduced, uint64_t(begin + start + quad * kQuad),
+                                          row};
+            },
             [&](int quad) { return left - quad * kQuad; });
       }
       return fetched;
@@ -117,7 +119,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
         rows[i] = offset_of<uint64_t>(source.reduced, begin + start + i);
       Fetched<typename R::Value, kQuadsInFlight, Known> fetched;
       fetched.fetch(
-          source.operand, access, [&](int row, int i) { return rows[row] + columns[i]; },
+          source.operand, access, [&](int row) { return ListedQuad{columns, rows[row]}; },
           [&](int row) { return start + row < length ? outputs : 0; });
       return fetched;
     };

@@ -75,8 +75,9 @@ class SweepThread {
   }
 
   __device__ auto place(int slot) const {
-    return [this, slot](int quad, int i) {
-      return offsets[slot] + distance(quad, i) * sweep_.column_strides[slot];
+    return [this, slot](int quad) {
+      const int64_t stride = sweep_.column_strides[slot];
+      return SpacedQuad{offsets[slot] + distance(quad, 0) * stride, column_step_ * stride};
     };
   }
   __device__ auto count() const {

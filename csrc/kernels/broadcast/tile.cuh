@@ -43,7 +43,7 @@ class StagedPanel {
     Loads fetched;
     fetched.fetch(
         panel_.operand, Access::kGather,
-        [&](int quad, int i) { return first + (quad * kQuad + i) * step; },
+        [&](int quad) { return SpacedQuad{first + quad * kQuad * step, step}; },
         [&](int quad) { return count - quad * kQuad; });
     return fetched;
   }

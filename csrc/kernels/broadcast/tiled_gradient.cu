@@ -34,7 +34,8 @@ __global__ void __launch_bounds__(kBlockThreads, kIsNarrow ? 3 : kTileBlocksPerS
                     [&](int row, const auto& offsets, int span) {
                       Fetched<float, 1> fetched;
                       fetched.fetch(
-                          args.own.operand, Access::kGather, [&](int, int i) { return offsets[i]; },
+                          args.own.operand, Access::kGather,
+                          [&](int) { return ListedQuad{offsets}; },
                           [&](int) { return (span + Shape::kLanes - 1) / Shape::kLanes; });
                       float values[kQuad];
                       fetched.convert(args.own.operand, Access::kGather, values);
