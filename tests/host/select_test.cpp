@@ -58,6 +58,17 @@ TEST(TopKPlan, SpreadsOnlyFewLongSlices) {
   EXPECT_EQ(plan_of(Dtype::kFloat32, 1000, 1 << 20, 50).workspace_bytes, 0);
 }
 
+TEST(NearestPlan, FewQueriesSpreadTheirPointsOverTheGpu) {
+  const NearestPlan plan = plan_nearest({.dtype = Dtype::kFloat32,
+                                         .batches = 1,
+                                         .width = 3,
+                                         .k = 1,
+                                         .queries = {.count = 12},
+                                         .points = {.count = int64_t{100} * kTilePoints}},
+                                        kH100);
+  EXPECT_EQ(plan.splits, 100);
+}
+
 TEST(NearestPlan, VisitsEveryTileOnceInAWorkspaceThatDoesNotGrowWithThePoints) {
   for (const int64_t queries : {1, 2000, 100'000}) {
     for (int64_t points = 100; points <= kMaxLength; points = points * 3 + 1) {

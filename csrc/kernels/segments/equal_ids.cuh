@@ -2,6 +2,8 @@
 // reads all the others to find those that equal them.
 #pragma once
 
+#include <cub/warp/warp_scan.cuh>
+
 #include "kernels/common/vector.cuh"
 #include "kernels/segments/read_ids.cuh"
 #include "kernels/segments/tuning.h"
@@ -23,6 +25,7 @@ class EqualIdFinder {
   // A lane's part of a leader's matches.
   static constexpr int kStretchWords = kMaxSharedRowsIds / kWarpSize / 32;
   using Stretch = Vector<uint32_t, kStretchWords>;
+  using WarpScan = cub::WarpScan<uint32_t>;
 
  public:
   // The whole block calls this first, and may do so before the ids are ready.
@@ -93,15 +96,11 @@ class EqualIdFinder {
                           .own_rank = __reduce_add_sync(~0U, before_own)};
     if (!leads) return equals;
 
-    uint32_t place = found;
-#pragma unroll
-    for (int distance = 1; distance < kWarpSize; distance *= 2) {
-      const uint32_t earlier = __shfl_up_sync(~0U, place, distance);
-      if (lane() >= distance) place += earlier;
-    }
+    uint32_t place;
+    WarpScan(scans_[leader]).ExclusiveSum(found, place);
     if (lane() == 0) starts_[leader] = atomicAdd(&listed_, equals.count);
     __syncwarp();
-    place += starts_[leader] - found;
+    place += starts_[leader];
 #pragma unroll
     for (int i = 0; i < kStretchWords; ++i) {
       for (uint32_t bits = words[i]; bits; bits &= bits - 1) {
@@ -118,6 +117,7 @@ class EqualIdFinder {
   uint32_t rows_[kWarps];
   uint32_t starts_[kWarps];
   uint32_t listed_;
+  WarpScan::TempStorage scans_[kWarps];
 };
 
 }  // namespace gpuops::segments

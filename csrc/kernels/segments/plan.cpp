@@ -52,8 +52,6 @@ class Planner {
     const int64_t ids = problem_.ids;
     if (ids == 0 || problem_.width == 0) return Grouping::kNothing;
     if (problem_.presorted) return Grouping::kPresorted;
-    // With more ids, each of a tiny table's rows is too hot to be shared.
-    if (ids > kFewSharedRowsIds && private_tables_pay()) return Grouping::kPrivateTables;
     if (shared_rows_pay()) return Grouping::kSharedRows;
     if (private_tables_pay()) return Grouping::kPrivateTables;
     return choose_sort(ids, sorted_rows(), limits_);
@@ -63,8 +61,9 @@ class Planner {
   [[nodiscard]] bool shared_rows_pay() const {
     if (!problem_.is_sum_of_rows || problem_.is_sparse || problem_.ids > kMaxSharedRowsIds)
       return false;
+    const bool has_too_hot_rows = problem_.ids > kFewSharedRowsIds && private_tables_pay();
     const SharedRowsPlan plan = plan_shared_rows();
-    return plan.blocks * plan.threads <= shared_rows_wave();
+    return !has_too_hot_rows && plan.blocks * plan.threads <= shared_rows_wave();
   }
 
   [[nodiscard]] int64_t shared_rows_wave() const {

@@ -2,7 +2,6 @@
 // every block. A warp belongs to one id and one tile of columns. The warps whose ids are equal
 // share out those columns, so a hot row gives none of them more to read than a lone one.
 
-#include "kernels/common/tree.cuh"
 #include "kernels/common/widen_packed.cuh"
 #include "kernels/segments/equal_ids.cuh"
 #include "kernels/segments/row_writer.cuh"
@@ -26,14 +25,14 @@ __device__ __forceinline__ State sum_equals(const RowsView& values, const EqualI
       if (i >= count) break;
       loaded[i].load(columns + values.rows.offset_of<uint32_t>(equals.positions[first + i * step]));
     }
-    using Columns = Abreast<Sum<Accumulator<In>>, kVector>;
-    const auto sums = subtree<Columns, kSharedRowsBatch>(count, [&](int i) {
-      typename Columns::State widened;
-      widen(loaded[i], widened.of);
-      return widened;
-    });
 #pragma unroll
-    for (int k = 0; k < kVector; ++k) run.values[k] += sums.of[k];
+    for (int i = 0; i < kSharedRowsBatch; ++i) {
+      if (i >= count) break;
+      Accumulator<In> widened[kVector];
+      widen(loaded[i], widened);
+#pragma unroll
+      for (int k = 0; k < kVector; ++k) run.values[k] += widened[k];
+    }
   }
   return run;
 }

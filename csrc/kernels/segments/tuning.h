@@ -21,7 +21,7 @@ inline constexpr int kFewSharedRowsIds = 1024;
 inline constexpr int kSharedRowsBlocksPerSm = 2;
 // A warp takes up to this many vectors of a row, and has the values of a batch of ids in flight.
 inline constexpr int kSharedRowsTile = 128;
-inline constexpr int kSharedRowsBatch = 8;
+inline constexpr int kSharedRowsBatch = 6;  // With more, the widest vectors spill.
 
 inline constexpr int kRankSortThreads = 1024;
 // The work is quadratic. It costs as much as a bucket sort at the first of these, and nearly as

@@ -1,6 +1,8 @@
 // Finds the bin of a histogram in which the wanted item lies.
 #pragma once
 
+#include <cub/warp/warp_scan.cuh>
+
 #include "kernels/common/vector.cuh"
 #include "kernels/select/tuning.h"
 #include "kernels/select/warp.cuh"
@@ -18,6 +20,8 @@ struct Bin {
 // The bin of the `wanted`-th item, counting from 1. The whole block calls this, with a barrier
 // between two calls.
 __device__ inline Bin find_bin(const OwnBins& own, uint32_t wanted) {
+  using WarpScan = cub::WarpScan<uint32_t>;
+  __shared__ WarpScan::TempStorage scans[kWarpSize];
   __shared__ uint32_t warp_sums[kWarpSize];
   __shared__ Bin found;
   const uint32_t lane = threadIdx.x % kWarpSize;
@@ -25,12 +29,8 @@ __device__ inline Bin find_bin(const OwnBins& own, uint32_t wanted) {
   uint32_t own_sum = 0;
 #pragma unroll
   for (const uint32_t count : own.elements) own_sum += count;
-  uint32_t through = own_sum;
-#pragma unroll
-  for (int distance = 1; distance < kWarpSize; distance *= 2) {
-    const uint32_t earlier = __shfl_up_sync(kWholeWarp, through, distance);
-    if (lane >= distance) through += earlier;
-  }
+  uint32_t through;
+  WarpScan(scans[warp]).InclusiveSum(own_sum, through);
   if (lane == kWarpSize - 1) warp_sums[warp] = through;
   __syncthreads();
   through += __reduce_add_sync(kWholeWarp, lane < warp ? warp_sums[lane] : 0);

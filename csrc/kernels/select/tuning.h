@@ -72,7 +72,5 @@ GPUOPS_HOST_DEVICE constexpr int queries_per_block(int sum_bytes) {
 GPUOPS_HOST_DEVICE constexpr int stage_depth(int sum_bytes) { return 128 / sum_bytes; }
 // The lists of a block's queries fit in shared memory. More neighbours take further passes.
 inline constexpr int kMaxNeighboursPerPass = 128;
-// A block fills its lists anew, which fewer tiles would not repay.
-inline constexpr int kMinTilesPerBlock = 4;
 
 }  // namespace gpuops::select
