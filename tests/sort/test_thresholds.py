@@ -117,6 +117,7 @@ def test_every_block_kernel(dtype):
 @pytest.mark.sanitize
 def test_every_kernel_of_long_slices(dtype):
     length = LONGEST_IN_BLOCK[dtype.itemsize] + 1
+    check_on_gpu([Case((2, length - 1))], dtype, ["sort"])
     check_on_gpu([Case((2, length))], dtype, ["sort", "sort_"])
     check_on_gpu([Case((length, 2), 0)], dtype, ["sort_by_key"])
     check_on_gpu([Case((MIN_LONE_RADIX_LENGTH[dtype.itemsize],))], dtype, ["sort"])

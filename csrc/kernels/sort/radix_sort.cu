@@ -63,6 +63,7 @@ __global__ void __launch_bounds__(kRadixThreads)
   Key number = 0;
   if constexpr (sizeof(Key) > sizeof(T)) number = group.own_slice() << 8 * sizeof(T);
   T bits[kKeysPerThread];
+  wait_for_previous_kernel();
   group.for_each_place(
       [&](int i, uint32_t place, uint32_t) { bits[i] = group.bits_at(offset, place); });
   group.for_each_place([&](int i, uint32_t place, uint32_t at) {
@@ -78,6 +79,7 @@ __global__ void __launch_bounds__(kRadixThreads)
                   const __grid_constant__ Outputs outputs) {
   WordFor<T> words[kKeysPerThread];
   uint32_t own_tags[kKeysPerThread];
+  wait_for_previous_kernel();
   group.for_each_place([&](int i, uint32_t, uint32_t at) {
     words[i] = keys[at];
     own_tags[i] = tags[at];
@@ -146,7 +148,7 @@ void sort_groups(const Plan& plan, const Outputs& outputs, void* workspace, cuda
     } else if (!plan.numbers_slices) {
       spare = std::exchange(ranked, ranked + plan.length);
     }
-    const LaunchShape shape{group.blocks(), kRadixThreads};
+    const LaunchShape shape{group.blocks(), kRadixThreads, 0, Start::kEarly};
     launch(rank_kernel<T, Key>, shape, stream, group, ranked.keys, ranked.tags);
     const View& indices = outputs.indices;
     char* scratch =
