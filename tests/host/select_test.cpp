@@ -59,14 +59,16 @@ TEST(TopKPlan, SpreadsOnlyFewLongSlices) {
 }
 
 TEST(NearestPlan, FewQueriesSpreadTheirPointsOverTheGpu) {
-  const NearestPlan plan = plan_nearest({.dtype = Dtype::kFloat32,
-                                         .batches = 1,
-                                         .width = 3,
-                                         .k = 1,
-                                         .queries = {.count = 12},
-                                         .points = {.count = int64_t{100} * kTilePoints}},
-                                        kH100);
-  EXPECT_EQ(plan.splits, 100);
+  Nearest problem{.dtype = Dtype::kFloat32,
+                  .batches = 1,
+                  .width = 3,
+                  .k = 1,
+                  .queries = {.count = 12},
+                  .points = {.count = int64_t{100} * kTilePoints}};
+  EXPECT_EQ(plan_nearest(problem, kH100).splits, 100);
+  problem.k = kMaxNeighboursPerPass;
+  EXPECT_LT(plan_nearest(problem, kH100).workspace_bytes,
+            4 * problem.queries.count * problem.points.count);
 }
 
 TEST(NearestPlan, VisitsEveryTileOnceInAWorkspaceThatDoesNotGrowWithThePoints) {

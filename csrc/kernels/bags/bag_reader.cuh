@@ -18,8 +18,8 @@ class BagReader {
                        int64_t column)
       : input_(input),
         feature_(feature),
-        columns_(pinned(static_cast<const T*>(table.data) + column * table.column_stride)),
-        row_bytes_(pinned(table.row_stride * sizeof(T))),
+        columns_(opaque(static_cast<const T*>(table.data) + column * table.column_stride)),
+        row_bytes_(opaque(table.row_stride * sizeof(T))),
         num_rows_(table.num_rows) {}
 
   __device__ const T* columns_of(uint32_t row) const { return stepped(columns_, row, row_bytes_); }
@@ -35,7 +35,7 @@ class BagReader {
   __device__ void read_ids(uint32_t first, uint32_t count, uint32_t (&rows)[kCount]) const {
     const auto read_as = [&](const auto* data) {
       const int64_t stride = input_.ids.values.layout.dims[0].stride;
-      const auto* ids = pinned(data + feature_ * input_.ids_stride + first * stride);
+      const auto* ids = opaque(data + feature_ * input_.ids_stride + first * stride);
       std::remove_cvref_t<decltype(*ids)> loaded[kCount];
       if (stride == 1) {
 #pragma unroll
@@ -67,7 +67,7 @@ class BagReader {
     if (!bags.weights) return;
     const auto read_as = [&](const auto* data) {
       const int64_t stride = bags.weights_layout.dims[0].stride;
-      data = pinned(data + feature_ * input_.weights_stride + first * stride);
+      data = opaque(data + feature_ * input_.weights_stride + first * stride);
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
         if (i < count) weights[i] = widen(__ldg(data + i * stride));

@@ -59,6 +59,7 @@ __device__ Span windows_of(Span bag) {
 }
 
 // Takes the ids in order. Before the one at `stop`, it calls `next(pool)` for the next stop.
+// It may count past the last id, so the last stop must be kNoStop.
 template <int kVector, typename Pool, typename T, typename Next>
 __device__ __forceinline__ void pool_ids(const BagReader<T>& reader, Span ids, uint32_t stop,
                                          Pool& pool, const Next& next) {

@@ -22,7 +22,7 @@ GPUOPS_HOST_DEVICE constexpr int pool_batch(int pool_bytes) { return pool_bytes 
 GPUOPS_HOST_DEVICE constexpr int pool_blocks_per_sm(int pool_bytes, bool is_max) {
   if (pool_bytes > 40) return 4;
   if (pool_batch(pool_bytes) == 8 || is_max) return 6;
-  return pool_bytes == 20 ? 9 : 8;
+  return pool_bytes == 20 ? 9 : 8;  // Four float32 sums and a count leave room for one more.
 }
 // The widest sums that still get the longer batch.
 inline constexpr int kNarrowSumBytes = 8;

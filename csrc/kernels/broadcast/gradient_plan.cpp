@@ -241,7 +241,7 @@ class SweepPlanner {
     sweep_.partial_strides[gradient - kLhsGrad] = partials.strides[gradient];
   }
 
-  // The widest that the operand's layout allows.
+  // The widest that the operand's layout allows, once choose_access() has run.
   [[nodiscard]] Access access(Slot slot) const { return widest_accesses_[slot]; }
 
   void choose_access() {

@@ -60,8 +60,8 @@ struct MappedQuad {
       }
       return offsets;
     }
-    // More dims cost enough to branch around. A quad begins at an even index, so it lies in at most
-    // two runs of the innermost dim.
+    // More dims cost enough to branch around. A quad begins at an even index and no dim has size 1,
+    // so it lies in at most two runs of the innermost dim.
     const Index in_run = rank == 1 ? kQuad : (quotient(index, inner) + 1) * run - index;
     const int64_t own = first();
     const int64_t next = in_run < kQuad ? start + offset_of<Index, kRank>(map, index + in_run) -

@@ -60,10 +60,10 @@ template <typename Known>
 __global__ void __launch_bounds__(kBlockThreads, kPlainMapBlocksPerSm)
     plain_map_kernel(const __grid_constant__ MapPlan plan) {
   const uint32_t first = blockIdx.x * kBlockValues + threadIdx.x * kQuad;
-  const uint32_t size = plan.size & -kQuad;
+  const uint32_t in_quads = plan.size & -kQuad;
   const auto fetch = [&](const Walk& walk) {
     Fetched<float, kQuadsInFlight, Known> fetched;
-    const auto index = [&](int quad) { return min(first + quad * kQuadSpacing, size - kQuad); };
+    const auto index = [&](int quad) { return min(first + quad * kQuadSpacing, in_quads - kQuad); };
     const auto whole = [](int) { return kQuad; };
     const auto fetch_mapped = [&]<int kRank>() {
       const auto place = [&](int quad) {
@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(kBlockThreads, kPlainMapBlocksPerSm)
     if (walk.map.rank == 1 && walk.access >= Access::kQuads) {
       const uint32_t ahead =
           (blockIdx.x + kMapBlocksAhead) * kBlockValues + threadIdx.x * kValuesInFlight;
-      if (ahead < size) prefetch_to_l2(static_cast<const Known*>(walk.operand.data) + ahead);
+      if (ahead < in_quads) prefetch_to_l2(static_cast<const Known*>(walk.operand.data) + ahead);
       fetched.fetch(
           walk.operand, Access::kQuads, [&](int quad) { return SpacedQuad{index(quad)}; }, whole);
     } else if (walk.map.rank == 2) {
@@ -105,9 +105,10 @@ __global__ void __launch_bounds__(kBlockThreads, kPlainMapBlocksPerSm)
     using Unit = Word<sizeof(rounded)>;
     Unit word;
     memcpy(&word, &rounded, sizeof(word));
-    if (index < size) __stcs(static_cast<Unit*>(plan.out.operand.data) + index / kQuad, word);
+    if (index < in_quads) __stcs(static_cast<Unit*>(plan.out.operand.data) + index / kQuad, word);
   }
-  if (blockIdx.x == 0 && size + threadIdx.x < plan.size) map_one<Known>(plan, size + threadIdx.x);
+  const uint32_t left_over = in_quads + threadIdx.x;
+  if (blockIdx.x == 0 && left_over < plan.size) map_one<Known>(plan, left_over);
 }
 
 auto kernel_for(const MapPlan& plan) {

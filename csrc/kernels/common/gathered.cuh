@@ -15,9 +15,10 @@ __device__ T* stepped(T* first, uint32_t steps, uint64_t step_bytes) {
   return reinterpret_cast<T*>(reinterpret_cast<Byte*>(first) + steps * step_bytes);
 }
 
-// Hides how an address or a step came about. Or the compiler would work it out anew for each use.
+// Hides how an address or a step came about, which the compiler would work out anew for each use.
 template <typename T>
-__device__ T pinned(T value) {
+__device__ T opaque(T value) {
+  static_assert(sizeof(T) == sizeof(uint64_t));
   asm("" : "+l"(value));
   return value;
 }

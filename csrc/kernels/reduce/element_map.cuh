@@ -26,8 +26,8 @@ struct ElementMap {
     }
   }
 
-  // Calls body(map), with a constant where In is a narrow integer that stays within its range. The
-  // compiler then compares in that width, and not in the accumulator's 64 bits.
+  // Calls body(map). For narrow integers that it keeps in range, the map's fields are compile-time
+  // constants, so the compiler compares in their width and not in the accumulator's 64 bits.
   template <typename In, typename Body>
   __device__ __forceinline__ auto specialize(const Body& body) const {
     if constexpr (std::is_integral_v<In> && sizeof(In) < sizeof(int64_t)) {

@@ -116,16 +116,19 @@ __device__ int stage_adjacent_pieces(const In* row, const void* input_end, const
   if (count == 0) return 0;
   const auto range =
       WordRange::around(row + __shfl_sync(~0U, piece.offset, 0), count * sizeof(In), input_end);
-  const auto skewed_for = [&](unsigned word) { return staging.slots[0] + word / kPieceWords; };
-  const int first = lane - reinterpret_cast<uintptr_t>(range.start) % kPieceBytes / kWordBytes;
+  // Counted from here, a word passes over the spare one at the end of each earlier slot.
+  const auto base_for = [&](unsigned word) { return staging.slots[0] + word / kPieceWords; };
+  // The lanes begin where the first line does, before the range, and so need one more turn.
+  const int lead = reinterpret_cast<uintptr_t>(range.start) % kPieceBytes / kWordBytes;
   __syncwarp();
 #pragma unroll
   for (int i = 0; i <= kPieceWords; ++i) {
-    const int word = first + i * kWarpSize;
-    if (i > 0 || word >= 0) range.copy_if_whole(word, skewed_for(word));
+    const int word = lane - lead + i * kWarpSize;
+    if (i > 0 || word >= 0) range.copy_if_whole(word, base_for(word));
   }
-  if (lane == 0) range.copy_cut_word(skewed_for(range.bytes / kWordBytes));
+  if (lane == 0) range.copy_cut_word(base_for(range.bytes / kWordBytes));
   wait_for_warps_copies();
+  // A misaligned piece ends in the next one's first word.
   if (range.skipped > 0) staging.slots[lane][kPieceWords] = staging.slots[lane + 1][0];
   return range.skipped;
 }

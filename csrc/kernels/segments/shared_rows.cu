@@ -11,6 +11,7 @@ namespace gpuops::segments {
 namespace {
 
 // The sum of the equal ids' values from `first` on, a `step` at a time, which is a power of two.
+// A lane adds at most kMaxSharedRowsIds / kWarpSize in sequence, and the lanes' sums form a tree.
 template <typename State, int kVector, typename In>
 __device__ __forceinline__ State sum_equals(const RowsView& values, const EqualIds& equals,
                                             uint32_t first, uint32_t step, int64_t column) {

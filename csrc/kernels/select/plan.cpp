@@ -152,7 +152,8 @@ NearestPlan plan_nearest(const Nearest& problem, const DeviceLimits& limits) {
   const int64_t tiles = ceil_div(problem.points.count, kTilePoints);
   const int64_t resident = int64_t{kSearchBlocksPerSm} * limits.sm_count;
   const int64_t wanted = std::max<int64_t>(resident / (problem.batches * query_tiles), 1);
-  const int64_t per_split = ceil_div(tiles, wanted);
+  const int64_t fewest = std::min(tiles, ceil_div(k * kMinPointsPerNeighbour, kTilePoints));
+  const int64_t per_split = std::max(ceil_div(tiles, wanted), fewest);
   const int64_t splits = ceil_div(tiles, per_split);
   const int64_t queries = problem.batches * problem.queries.count;
 

@@ -72,5 +72,7 @@ GPUOPS_HOST_DEVICE constexpr int queries_per_block(int sum_bytes) {
 GPUOPS_HOST_DEVICE constexpr int stage_depth(int sum_bytes) { return 128 / sum_bytes; }
 // The lists of a block's queries fit in shared memory. More neighbours take further passes.
 inline constexpr int kMaxNeighboursPerPass = 128;
+// With fewer in a block, its lists would keep most distances and leave the work to their merge.
+inline constexpr int kMinPointsPerNeighbour = 4;
 
 }  // namespace gpuops::select
