@@ -37,7 +37,7 @@ def test_giant_bag_among_small_and_empty_ones(device):
 def test_windows_that_are_all_searched(lanes, step):
     others = [5, 0, 300, 0, 0]
     lengths = [SEARCHING_LANES // lanes * CHUNK + step - sum(others), *others]
-    check_operators(bags_of(lengths, 999, "cuda"), 999, 2 * lanes, torch.float64)
+    check_operators(bags_of(lengths, 999, "cuda"), 999, 2 * lanes)
 
 
 @either_side
