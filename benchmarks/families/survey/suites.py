@@ -14,8 +14,8 @@ from benchmarks.families.survey.dice import Dice
 from benchmarks.rotation import input_set_count, over
 from benchmarks.suite import EAGER, OURS, Metric, Scope, Suite, Target, Trial
 
-# The kernels are tuned on seeds 0 to 6, so the figures come from another.
-REPORTED_SEED = 7
+# The kernels are tuned on seeds 0 to 9, so the figures come from another.
+REPORTED_SEED = 10
 LARGE_BYTES = 8_000_000
 # Calls that move less than the cache over this many sets stay in it, on both sides.
 MAX_SETS = 24
