@@ -14,7 +14,7 @@ THRESHOLDS = {
     "cpu sort task": ((1000, 2**14, 2), IDS),
     "cpu digit": ((2**11, 5000, 2), ROWS),
     "lanes of a team, scalar": ((1000, 20_000, 32), WIDTH),
-    "lanes of a lookup, scalar": ((1000, 500, 256), WIDTH),
+    "a row a block of a small lookup": ((1000, 500, 256), WIDTH),
     "small blocks of shared rows": ((1000, 1024, 8), IDS),
     "shared rows": ((1000, 4096, 8), IDS),
     "shared rows or private tables": ((3, 1024, 8), IDS),
@@ -31,6 +31,9 @@ THRESHOLDS = {
 # These depend on the number of SMs, or take too much memory for a CPU test.
 CUDA_THRESHOLDS = {
     "small lookup": lambda sms: ((1000, sms * 8 * 2, 1024), IDS),
+    "a row a block of a lookup, scalar": lambda sms: ((1000, sms * 2, 2048), WIDTH),
+    "a row a block of a lookup": lambda sms: ((1000, sms * 3, 8192), WIDTH),
+    "an id a thread of a lookup": lambda sms: ((1000, sms * 512, 8), WIDTH),
     "blocks of shared rows": lambda sms: ((1000, sms * 8, 4096), IDS),
     "passes of shared rows": lambda sms: ((1000, 3000, 512), WIDTH),
     "small batch": lambda sms: ((1000, sms * 3 // 2 * 64, 128), IDS),

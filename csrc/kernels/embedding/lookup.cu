@@ -1,6 +1,8 @@
+// A block owns a stretch of the output's words, whichever rows they belong to. So its stores are
+// aligned at any width, and it reads and checks each of its ids once and not for every word.
+
 #include "kernels/common/dispatch.cuh"
 #include "kernels/common/launch.cuh"
-#include "kernels/common/teams.cuh"
 #include "kernels/common/vector.cuh"
 #include "kernels/embedding/launch.h"
 #include "kernels/embedding/tuning.h"
@@ -12,39 +14,64 @@ namespace {
 // Only the size of a word matters to a copy, and not the dtype.
 struct TableBytes {
   const char* data;
-  int64_t row_bytes;
   int64_t row_pitch;
-  int64_t column_stride;  // in elements; other than 1 only when a word is one element
+  int64_t word_pitch;
 };
 
-// A thread copies the same word of a few rows, loading all of them before it stores any. Its
-// columns are bytes.
-template <int kWordBytes, int kRows>
-__global__ void __launch_bounds__(kBlockThreads)
-    lookup_kernel(const Teams teams, const TableBytes table,
-                  const __grid_constant__ segments::Ids ids, char* out) {
-  const TeamThread thread(teams);
-  wait_for_previous_kernel();
-  if (thread.column >= table.row_bytes) return;
-  const uint32_t first = thread.row_tile * teams.teams * kRows + thread.team;
-
-  uint32_t rows[kRows];
-  segments::read_rows(ids, first, teams.teams, ids.count, rows);
-
-  using Unit = Word<kWordBytes>;
-  const char* source = table.data + thread.column * table.column_stride;
-  Unit words[kRows] = {};
+// Lists where `count` rows begin, from the id at `first` on. The first row begins at
+// `first_column`, and a skipped id gets null.
+template <int kIds>
+__device__ void list_rows(const TableBytes& table, const segments::Ids& ids, uint32_t first,
+                          uint32_t count, int64_t first_column, const char** starts) {
+  uint32_t rows[kIds];
+  segments::read_rows(ids, first + threadIdx.x, kBlockThreads, first + count, rows);
 #pragma unroll
-  for (int i = 0; i < kRows; ++i) {
-    if (rows[i] == ids.num_rows) continue;
-    words[i] = __ldg(reinterpret_cast<const Unit*>(source + rows[i] * table.row_pitch));
+  for (int i = 0; i < kIds; ++i) {
+    const uint32_t place = threadIdx.x + i * kBlockThreads;
+    if (place >= count) break;
+    const char* columns = table.data + (place == 0 ? first_column * table.word_pitch : 0);
+    starts[place] = rows[i] == ids.num_rows ? nullptr : columns + rows[i] * table.row_pitch;
   }
+}
+
+// A thread loads all of its words before it stores any.
+template <typename Unit, int kWords>
+__global__ void __launch_bounds__(kBlockThreads)
+    lookup_kernel(const LookupPlan plan, const TableBytes table,
+                  const __grid_constant__ segments::Ids ids, Unit* out) {
+  constexpr int64_t kStretch = kBlockThreads * kWords;
+  extern __shared__ const char* starts[];
+  const uint64_t first_word = blockIdx.x * kStretch;
+  const uint32_t words = min(plan.words - int64_t(first_word), kStretch);
+  const uint32_t first_id = first_word / plan.row_words;
+  const int64_t first_column = first_word - first_id * plan.row_words;
+  // The words are numbered from `lead`, so that a row begins at each multiple of the period.
+  const uint32_t lead = plan.period - min(plan.row_words - first_column, int64_t{plan.period});
+  const auto row_at = [&](uint32_t number) { return __umulhi(2 * number, plan.reciprocal); };
+  const uint32_t rows = row_at(lead + words - 1) + 1;
+  wait_for_previous_kernel();
+
+  if (rows > kBlockThreads) {
+    list_rows<kWords>(table, ids, first_id, rows, first_column - lead, starts);
+  } else if (threadIdx.x < rows) {
+    list_rows<1>(table, ids, first_id, rows, first_column - lead, starts);
+  }
+  __syncthreads();
+
+  Unit loaded[kWords] = {};
 #pragma unroll
-  for (int i = 0; i < kRows; ++i) {
-    const uint32_t position = first + i * teams.teams;
-    if (position >= ids.count) break;
+  for (int i = 0; i < kWords; ++i) {
+    const uint32_t number = lead + min(threadIdx.x + i * kBlockThreads, words - 1);
+    const uint32_t row = row_at(number);
+    const uint32_t column = number - row * plan.period;
+    if (const char* start = starts[row])
+      loaded[i] = __ldg(reinterpret_cast<const Unit*>(start + column * table.word_pitch));
+  }
+  out += first_word + threadIdx.x;
+#pragma unroll
+  for (int i = 0; i < kWords; ++i) {
     // A streaming store leaves the L2 to the table's hot rows.
-    __stcs(reinterpret_cast<Unit*>(out + position * table.row_bytes + thread.column), words[i]);
+    if (threadIdx.x + i * kBlockThreads < words) __stcs(out + i * kBlockThreads, loaded[i]);
   }
 }
 
@@ -53,17 +80,16 @@ __global__ void __launch_bounds__(kBlockThreads)
 void launch_lookup(const LookupPlan& plan, const TableView& table, const segments::Ids& ids,
                    void* out, cudaStream_t stream) {
   const int element_bytes = size_of(table.dtype);
-  Teams teams = plan.teams;
-  teams.vector *= element_bytes;
-  const TableBytes bytes{static_cast<const char*>(table.data), table.width * element_bytes,
-                         table.row_stride * element_bytes, table.column_stride};
+  const int word_bytes = plan.vector * element_bytes;
+  const TableBytes bytes{static_cast<const char*>(table.data), table.row_stride * element_bytes,
+                         table.column_stride * word_bytes};
 
-  dispatch_power_of_two<2, kMaxVectorBytes>(teams.vector, [&]<int kWordBytes>() {
-    const auto kernel = plan.rows_per_thread == 1
-                            ? lookup_kernel<kWordBytes, 1>
-                            : lookup_kernel<kWordBytes, lookup_rows_per_thread(kWordBytes)>;
-    launch(kernel, {.blocks = plan.blocks, .threads = threads_of(teams), .start = Start::kEarly},
-           stream, teams, bytes, ids, static_cast<char*>(out));
+  dispatch_power_of_two<2, kMaxVectorBytes>(word_bytes, [&]<int kWordBytes>() {
+    using Unit = Word<kWordBytes>;
+    launch(plan.words_per_thread == 1 ? lookup_kernel<Unit, 1>
+                                      : lookup_kernel<Unit, lookup_words_per_thread(kWordBytes)>,
+           {plan.blocks, kBlockThreads, plan.max_rows * sizeof(const char*), Start::kEarly}, stream,
+           plan, bytes, ids, static_cast<Unit*>(out));
   });
 }
 

@@ -1,25 +1,36 @@
 #include "kernels/embedding/plan.h"
 
+#include <algorithm>
+
+#include "kernels/common/integer_math.h"
 #include "kernels/embedding/tuning.h"
 
 namespace gpuops::embedding {
 
 LookupPlan plan_lookup(const TableView& table, int64_t ids, const DeviceLimits& limits) {
   const int vector = std::min(vector_limit(table), vector_capacity(table.dtype));
-  const Teams teams = teams_over(table.width, vector, kBlockThreads, kBlockThreads, kBlockThreads);
-  const auto blocks_with = [&](int rows_per_thread) {
-    return ceil_div(ids, int64_t{teams.teams} * rows_per_thread) * teams.column_tiles;
-  };
-  const bool is_small = blocks_with(1) <= int64_t{limits.sm_count} * kSmallLookupBlocksPerSm;
-  const int rows_per_thread = is_small ? 1 : lookup_rows_per_thread(vector * size_of(table.dtype));
-  return {teams, rows_per_thread, blocks_with(rows_per_thread)};
+  const int64_t row_words = table.width / vector;
+  const int64_t words = ids * row_words;
+  const bool is_small = words <= int64_t{limits.sm_count} * kSmallLookupBlocksPerSm * kBlockThreads;
+  const int words_per_thread =
+      is_small ? 1 : lookup_words_per_thread(vector * size_of(table.dtype));
+  const int stretch = words_per_thread * kBlockThreads;
+  const int period = at_most(row_words, stretch);
+  return {.vector = vector,
+          .words_per_thread = words_per_thread,
+          .row_words = row_words,
+          .words = words,
+          .period = static_cast<uint32_t>(period),
+          .reciprocal = static_cast<uint32_t>(ceil_div(int64_t{1} << 31, period)),
+          .max_rows = static_cast<uint32_t>(ceil_div(stretch - 1, period) + 1),
+          .blocks = ceil_div(words, stretch)};
 }
 
 PlanSummary summarize(const LookupPlan& plan) {
   return {"lookup",
-          "teams",
+          "words",
           {plan.blocks},
-          {{"vector", plan.teams.vector}, {"rows_per_thread", plan.rows_per_thread}}};
+          {{"vector", plan.vector}, {"words_per_thread", plan.words_per_thread}}};
 }
 
 }  // namespace gpuops::embedding
