@@ -61,6 +61,17 @@ def test_each_row_is_its_count():
 
 @pytest.mark.cuda
 @pytest.mark.large
+def test_lookup_of_more_than_2_32_single_elements():
+    require_memory("cuda", 24)
+    width = 4099
+    values = torch.arange(625, device="cuda")
+    table = values.half()[:, None].expand(-1, width).contiguous()
+    ids = uniform(625, 2**32 // width + 9999, "cuda")
+    assert_rows_are(ops.embedding(table, ids), ids)
+
+
+@pytest.mark.cuda
+@pytest.mark.large
 def test_table_and_gradient_with_more_than_2_32_elements():
     require_memory("cuda", 40)
     rows, width = 1_100_000, 4096

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.embedding import check_operators, equal, uniform, zipf
+from support.embedding import LOOKUP, check, check_operators, equal, make_arguments, uniform, zipf
 
 # name: (rows, ids, width), and which of the three the threshold is in.
 ROWS, IDS, WIDTH = range(3)
@@ -32,7 +32,6 @@ THRESHOLDS = {
 CUDA_THRESHOLDS = {
     "small lookup": lambda sms: ((1000, sms * 8 * 2, 1024), IDS),
     "a row a block of a lookup, scalar": lambda sms: ((1000, sms * 2, 2048), WIDTH),
-    "a row a block of a lookup": lambda sms: ((1000, sms * 3, 8192), WIDTH),
     "an id a thread of a lookup": lambda sms: ((1000, sms * 512, 8), WIDTH),
     "blocks of shared rows": lambda sms: ((1000, sms * 8, 4096), IDS),
     "passes of shared rows": lambda sms: ((1000, 3000, 512), WIDTH),
@@ -75,3 +74,14 @@ def test_threshold(device, name, step):
 def test_cuda_threshold(name, step):
     sms = torch.cuda.get_device_properties().multi_processor_count
     check_beside(CUDA_THRESHOLDS[name](sms), step, "cuda")
+
+
+@pytest.mark.cuda
+@pytest.mark.sanitize
+@pytest.mark.parametrize("vector", [1, 2, 4, 8])
+def test_rows_in_a_stretch_of_a_large_lookup(vector):
+    """An odd number of words a row keeps each word at `vector` elements."""
+    stretch = 1024 if vector == 8 else 2048
+    for words in (1, 3, 7, 9, stretch - 1, stretch + 1):
+        ids = uniform(50, 300_001 // words, "cuda")
+        check(LOOKUP, make_arguments(LOOKUP, ids, 50, words * vector, torch.bfloat16))
