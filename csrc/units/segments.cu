@@ -6,6 +6,7 @@
 #include "kernels/segments/group/rank_sort.cu"
 #include "kernels/segments/groups.cu"
 #include "kernels/segments/launch.cu"
+#include "kernels/segments/lookup.cu"
 #include "kernels/segments/private_tables.cu"
 #include "kernels/segments/shared_rows.cu"
 #include "kernels/segments/sum_rows.cu"

@@ -85,3 +85,11 @@ def test_rows_in_a_stretch_of_a_large_lookup(vector):
     for words in (1, 3, 7, 9, stretch - 1, stretch + 1):
         ids = uniform(50, 300_001 // words, "cuda")
         check(LOOKUP, make_arguments(LOOKUP, ids, 50, words * vector, torch.bfloat16))
+
+
+@pytest.mark.cuda
+@pytest.mark.sanitize
+@pytest.mark.parametrize("count", [1, 257, 300_001])
+def test_a_shard_of_one_word_rows_skips_other_ids(count):
+    ids = uniform(60, count, "cuda") - 2
+    check(LOOKUP, make_arguments(LOOKUP, ids, 50, 1, torch.float32, row_offset=3))

@@ -58,6 +58,15 @@ TEST(ReducePlan, OnlyExactReducersReorderTrailingDims) {
   EXPECT_EQ(plan_of(reversed(contiguous({4096, 8191}, 0b11))).strategy, Strategy::kFoldedColumns);
 }
 
+TEST(ReducePlan, FewTransposedRowsLeaveFewLinesIdle) {
+  const auto lines_for = [](int64_t rows) {
+    return plan_of(reversed(contiguous({1'000'001, rows}, 0b11))).gather.lines;
+  };
+  EXPECT_EQ(lines_for(17), 8);
+  EXPECT_EQ(lines_for(33), 16);
+  EXPECT_EQ(lines_for(63), 32);
+}
+
 TEST(ReducePlan, GatheredOffsetsFitIn32Bits) {
   const auto strategy_for = [](int64_t stride) {
     return plan_of({{9, {1, 0}, true}, {9, {stride, 0}, true}}).strategy;

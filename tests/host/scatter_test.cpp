@@ -36,6 +36,36 @@ TEST(ScatterPlan, OnlyRowsThatAreRereadAndOverflowTheCacheAreSliced) {
   EXPECT_FALSE(plan_propagation(job_of(200'000, 100'000, 256), kH100).is_sliced);
 }
 
+Propagation gather_of(int64_t width) {
+  Propagation job = job_of(1'000'000, 200'000, width);
+  job.edges.by_target = {};
+  job.only_copies = true;
+  return job;
+}
+
+TEST(ScatterPlan, AGatherIsEitherSlicedWholeOrLookedUp) {
+  for (const int64_t width : {1, 63, 64, 65, 96, 127, 128, 129, 192, 300}) {
+    const bool has_whole_slices = width == 128 || width == 192;
+    EXPECT_EQ(plan_propagation(gather_of(width), kH100).is_sliced, has_whole_slices) << width;
+    EXPECT_EQ(table_to_look_up(gather_of(width), kH100).has_value(), !has_whole_slices) << width;
+  }
+}
+
+TEST(ScatterPlan, TransposedRowsAreSlicedAndOneExpandedRowIsNot) {
+  Propagation job = gather_of(64);
+  job.x.row_stride = 0;
+  EXPECT_FALSE(plan_propagation(job, kH100).is_sliced);
+  job.x.row_stride = 1;
+  job.x.columns.dims[0].stride = job.edges.sources.num_rows;
+  EXPECT_TRUE(plan_propagation(job, kH100).is_sliced);
+}
+
+TEST(ScatterPlan, OnlyACopyIsLookedUp) {
+  Propagation job = gather_of(1);
+  job.only_copies = false;
+  EXPECT_FALSE(table_to_look_up(job, kH100));
+}
+
 void expect_sound(const Propagation& job, const DeviceLimits& limits) {
   const PiecesPlan plan = plan_propagation(job, limits);
   expect_teams_cover(plan.teams, job.width, kBlockThreads);

@@ -85,6 +85,7 @@ def test_groups_of_other_edges_on_the_cpu():
     [
         "index[-1] = 2**32 + 1; ops.scatter(x, index, 5)",
         "index[7] = -1; ops.propagate(x, index, index.abs(), 5)",
+        "index[-1] = 20_000; ops._propagate(x, index, None, 20_000)",
         "ops.segment_reduce(x, torch.tensor([0, 20_001], device='cuda'))",
         "ops._propagate(x, index, index, 5, by_target=ops._group_edges(index, index, 5, 5) + 2)",
     ],

@@ -16,6 +16,10 @@ from torch_ops import Graph, propagate, scatter, scatter_softmax, segment_reduce
 LENGTHS = [n + step for n in (32, 128, 32 * 64, 64**2, 32 * 64**2) for step in (-1, 0, 1)]
 
 
+def with_signed_zeros(*shape):
+    return torch.randn(shape) * torch.randint(2, shape)
+
+
 @pytest.mark.parametrize("reduce", REDUCES)
 def test_one_either_side_of_every_length(device, reduce):
     index = torch.repeat_interleave(torch.tensor([5, *LENGTHS], device=device))
@@ -38,6 +42,32 @@ def test_rows_that_go_through_the_cache_in_slices(dtype):
     )
     source, target = skewed(60_000, 200_000, "cuda"), skewed(50_000, 200_000, "cuda")
     check_propagate(x, source, target, 50_000, "sum", weight)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("width", [192, 193])
+@pytest.mark.parametrize("reduce", ["sum", "mean"])
+def test_the_gradient_of_rows_that_overflow_the_cache(reduce, width):
+    index = skewed(60_000, 200_000, "cuda")
+    src = torch.zeros(len(index), width, device="cuda", requires_grad=True)
+    grad = with_signed_zeros(60_000, width).cuda()
+    scatter(src, index, len(grad), reduce).backward(grad)
+    if reduce == "sum":
+        assert_same_bits(src.grad, grad[index])
+    else:
+        expected = grad[index] / index.bincount()[index, None]
+        torch.testing.assert_close(src.grad, expected, atol=0, rtol=3e-7)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", FLOAT_DTYPES, ids=str)
+def test_a_gather_keeps_every_bit(device, dtype, layout):
+    for count in (30, 3000):  # The second rereads the rows, which copies some layouts.
+        source = skewed(40, count, device)
+        graph = Graph(source, source, 40, 40)
+        for shape in [(), (2,), (3,), (2, 4), (128,), (3, 43)]:
+            x = layout(with_signed_zeros(40, *shape).to(device, dtype))
+            assert_same_bits(graph.at_sources(x), x[source])
 
 
 @settings(max_examples=60)

@@ -189,6 +189,8 @@ STRATEGIES = {
         Case((3, 30_001), (1,), strided),
         Case((3, 5001), (0, 1), transposed),
         Case((5001, 3), (0, 1), transposed),
+        Case((63, 1001), (0, 1), transposed),
+        Case((33, 1001), (0, 1), transposed),
         Case((67, 3001), (0, 1), transposed),
         Case((255, 511), (0, 1), transposed),
         Case((3, 41, 7, 130), (1, 2, 3), stored_as(0, 3, 1, 2)),

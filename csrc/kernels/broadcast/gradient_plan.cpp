@@ -131,13 +131,22 @@ class SweepPlanner {
         gradients_(std::move(gradients)),
         limits_(limits),
         batch_(merged(sorted_by(largest_operand(problem), dims_of(problem)))),
-        columns_(take_best(batch_, column_score)) {}
+        columns_(take_best(batch_, column_score)) {
+    const Dims along{columns_};
+    for (int slot = 0; slot < kSlots; ++slot) {
+      widest_accesses_[slot] =
+          access_of(problem_.operands[slot], static_cast<Slot>(slot), along, batch_);
+    }
+  }
 
   Pass plan() {
     choose_folds();
     sweep_.columns = columns_.size;
     sweep_.rows = elements(rows_);
-    choose_access();
+    sweep_.has_quads =
+        columns_.size % kQuad == 0 && access(largest_operand(problem_)) != Access::kGather;
+    sweep_.plain_dtype = plain_dtype();
+    sweep_.row_vector = row_vector();
     if (sweep_.row_vector > 0) {
       share_out_rows();
     } else {
@@ -241,22 +250,8 @@ class SweepPlanner {
     sweep_.partial_strides[gradient - kLhsGrad] = partials.strides[gradient];
   }
 
-  // The widest that the operand's layout allows, once choose_access() has run.
+  // The widest that the operand's layout allows.
   [[nodiscard]] Access access(Slot slot) const { return widest_accesses_[slot]; }
-
-  void choose_access() {
-    const Dims along{columns_};
-    Dims across = rows_;
-    across.insert(across.end(), batch_.begin(), batch_.end());
-    for (int slot = 0; slot < kSlots; ++slot) {
-      widest_accesses_[slot] =
-          access_of(problem_.operands[slot], static_cast<Slot>(slot), along, across);
-    }
-    sweep_.has_quads =
-        columns_.size % kQuad == 0 && access(largest_operand(problem_)) != Access::kGather;
-    sweep_.plain_dtype = plain_dtype();
-    sweep_.row_vector = row_vector();
-  }
 
   // A team can walk a row if one gradient sums along it, and any other is stored as it is.
   [[nodiscard]] int row_vector() const {

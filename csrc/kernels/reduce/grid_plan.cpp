@@ -149,6 +149,18 @@ std::pair<int64_t, int64_t> rows_of(const StridedLayout& reduced, int element_by
   return {length, reduced.dims[closest].size};
 }
 
+// A block of fewer, longer lines coalesces less well, so it must save a fifth of the blocks.
+int64_t lines_across(int64_t rows, int64_t row_length, int64_t most, int64_t capacity) {
+  const auto blocks = [&](int64_t lines) {
+    return ceil_div(rows, lines) * ceil_div(row_length, capacity / lines);
+  };
+  int64_t best = most;
+  for (int64_t lines = most / 2; lines >= kMinLinesAcross; lines /= 2) {
+    if (5 * blocks(lines) <= 4 * blocks(best)) best = lines;
+  }
+  return best;
+}
+
 }  // namespace
 
 void plan_gathered(Plan& plan) {
@@ -161,7 +173,8 @@ void plan_gathered(Plan& plan) {
   const auto partial_bytes = [&] {
     return shape.outputs * ceil_div(shape.length, capacity / lines) * state_bytes(plan);
   };
-  if (!is_across) lines = capacity / std::clamp(power_of_two_above(shape.length), piece, capacity);
+  lines = is_across ? lines_across(shape.length / row_length, row_length, lines, capacity)
+                    : capacity / std::clamp(power_of_two_above(shape.length), piece, capacity);
   while (is_across && lines > 1 && partial_bytes() > workspace_budget(plan)) lines /= 2;
 
   const int64_t line_length = capacity / lines;

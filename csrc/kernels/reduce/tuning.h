@@ -63,6 +63,8 @@ inline constexpr int kGatheredLoads = 16;
 inline constexpr int kGatheredBlocksPerSm = 3;
 // A line has to span this many rows for its hops to use whole sectors.
 inline constexpr int kMinRowsInLine = 16;
+// With fewer, the short loads cost more than the idle lanes that they save.
+inline constexpr int kMinLinesAcross = 8;
 
 // ---- Columns
 

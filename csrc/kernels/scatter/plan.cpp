@@ -26,33 +26,52 @@ int vector_of(std::initializer_list<Slices> tensors, const Contest& contest, int
   return usable_vector(tensors.begin()->dtype, limit);
 }
 
+// Whether the rows of x go through the L2 a tile of columns at a time.
+bool is_sliced(const Propagation& job, const DeviceLimits& limits) {
+  const Slices& x = job.x;
+  const int64_t rows = job.edges.sources.num_rows;
+  const int64_t row_bytes = job.width * size_of(x.dtype);
+  // Each half of the L2 keeps its own copy of what all SMs read.
+  if (x.row_stride == 0 || rows * row_bytes <= limits.cache_bytes / 2) return false;
+  // Where rows lie closer than columns, each load brings other edges' values along.
+  if (x.row_stride < x.columns.dims[0].stride) return true;
+  // A gather writes as much as it reads. Slices that cut through the result's cache lines take up
+  // to twice the time.
+  const bool has_whole_slices =
+      row_bytes > segments::kLoneSliceBytes && row_bytes % segments::kLoneSliceBytes == 0;
+  return job.edges.count >= kMinRereads * rows && (job.is_grouped() || has_whole_slices);
+}
+
 segments::PiecesProblem pieces_of(const Propagation& job, int vector, int state_bytes,
                                   const DeviceLimits& limits) {
-  const Edges& edges = job.edges;
-  const int element_bytes = size_of(job.x.dtype);
-  const int64_t rows = edges.sources.num_rows;
-  // Where rows lie closer than columns, each load brings other edges' values along.
-  const bool rereads =
-      edges.count >= kMinRereads * rows || job.x.row_stride < job.x.columns.dims[0].stride;
-  return {.entries = edges.count,
-          .rows_to_fill = job.keeps_empty_rows ? 0 : edges.targets.num_rows,
+  return {.entries = job.edges.count,
+          .rows_to_fill = job.keeps_empty_rows ? 0 : job.edges.targets.num_rows,
           .width = job.width,
           .vector = vector,
-          .element_bytes = element_bytes,
+          .element_bytes = size_of(job.x.dtype),
           .state_bytes = state_bytes,
-          .is_grouped = edges.by_target.offsets != nullptr,
-          // Each half of the L2 keeps its own copy of what all SMs read.
-          .rereads_more_than_cache =
-              rereads && rows * job.width * element_bytes > limits.cache_bytes / 2};
+          .is_grouped = job.is_grouped(),
+          .is_sliced = is_sliced(job, limits)};
 }
 
 }  // namespace
 
+std::optional<TableView> table_to_look_up(const Propagation& job, const DeviceLimits& limits) {
+  const Slices& x = job.x;
+  if (!job.only_copies || !is_floating(x.dtype) || x.columns.rank > 1 || is_sliced(job, limits))
+    return std::nullopt;
+  return TableView{.data = x.data,
+                   .dtype = x.dtype,
+                   .num_rows = job.edges.sources.num_rows,
+                   .width = job.width,
+                   .row_stride = x.row_stride,
+                   .column_stride = x.columns.dims[0].stride};
+}
+
 bool zeroes_first(const Propagation& job) {
   const Edges& edges = job.edges;
   const int64_t rows = edges.targets.num_rows;
-  return !job.keeps_empty_rows && edges.by_target.offsets != nullptr && edges.count > 0 &&
-         edges.count <= rows / 2 &&
+  return !job.keeps_empty_rows && job.is_grouped() && edges.count > 0 && edges.count <= rows / 2 &&
          rows * job.width * size_of(job.out.dtype) >= kMinBytesZeroedFirst;
 }
 

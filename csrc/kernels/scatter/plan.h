@@ -1,11 +1,15 @@
 // Decides how scatters and their gradients run on the GPU. Pure host code.
 #pragma once
 
+#include <optional>
+
 #include "kernels/scatter/problem.h"
 #include "kernels/segments/pieces_plan.h"
 
 namespace gpuops::scatter {
 
+// The rows of x, if the job only copies them, and not in slices. A lookup does that sooner.
+std::optional<TableView> table_to_look_up(const Propagation& job, const DeviceLimits& limits);
 // Whether so many rows are empty that all of a dense result is best zeroed in one sweep.
 bool zeroes_first(const Propagation& job);
 segments::PiecesPlan plan_propagation(const Propagation& job, const DeviceLimits& limits);

@@ -55,6 +55,11 @@ struct Propagation {
   Slices out;
   bool keeps_empty_rows = false;  // else they become zero
   bool includes_out = false;      // its old value is one more of each row that has an edge
+  // It has no groups, weights or contest. Unlike a sum, it keeps the sign of a zero.
+  bool only_copies = false;
+
+  // Without groups, edge i is all of row i of `out`, which is then new and contiguous.
+  [[nodiscard]] bool is_grouped() const { return edges.by_target.offsets != nullptr; }
 };
 
 // For each edge and head, the product of its source's row of x and its target's row of y.

@@ -39,7 +39,8 @@ class SliceWriter {
   __device__ void write(uint32_t row, Vector<Accumulator<T>, kVector> states,
                         uint32_t count) const {
     if constexpr (kVector == 1) include_old<Reducer>(job_, out_.in_row(row), states[0], count);
-    const auto results = results_of<Reducer>(states, job_.reduce, count);
+    const bool is_copy = std::is_same_v<Reducer, Sum<Accumulator<T>>> && job_.only_copies;
+    const auto results = is_copy ? states : results_of<Reducer>(states, job_.reduce, count);
     Vector<T, kVector> rounded;
 #pragma unroll
     for (int k = 0; k < kVector; ++k) rounded[k] = narrow<T>(results[k]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/common/stream.h"
+#include "kernels/segments/lookup_plan.h"
 #include "kernels/segments/plan.h"
 
 namespace gpuops::segments {
@@ -48,6 +49,10 @@ void sum_partials(const RunsArgs& args, const Partials& earlier, cudaStream_t st
 void launch_groups(const GroupsPlan& plan, const Ids& ids, const Groups& groups, void* workspace,
                    cudaStream_t stream);
 void launch_groups_between(const IndexView& offsets, const Groups& groups, cudaStream_t stream);
+
+// Copies the row of each id to `out`, which is contiguous. A skipped id gets zeros.
+void launch_lookup(const LookupPlan& plan, const TableView& table, const Ids& ids, void* out,
+                   cudaStream_t stream);
 
 int64_t cub_sort_scratch_bytes(int64_t ids, int row_bits);
 int64_t row_count_scratch_bytes(int64_t ids);

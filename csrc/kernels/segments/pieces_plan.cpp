@@ -24,8 +24,7 @@ MergeLevel plan_merge(const PiecesProblem& problem, int64_t span, int64_t wave) 
 
 PiecesPlan plan_pieces(const PiecesProblem& problem, const DeviceLimits& limits) {
   const int vector_bytes = problem.vector * problem.element_bytes;
-  const bool is_sliced = problem.rereads_more_than_cache;
-  const bool is_narrowed = is_sliced && !problem.is_grouped;
+  const bool is_narrowed = problem.is_sliced && !problem.is_grouped;
   const int max_lanes =
       at_most(is_narrowed ? kLoneSliceBytes / vector_bytes : kMaxLanes, kMaxLanes);
   const Teams teams =
@@ -43,7 +42,7 @@ PiecesPlan plan_pieces(const PiecesProblem& problem, const DeviceLimits& limits)
                              kLoadsInFlight - 1) |
                     1;
 
-  PiecesPlan plan{.teams = teams, .is_sliced = is_sliced, .share = share};
+  PiecesPlan plan{.teams = teams, .is_sliced = problem.is_sliced, .share = share};
   plan.entry_tiles = ceil_div(problem.entries, plan.tile());
   if (!problem.is_grouped) return plan;
   const int64_t rows_per_team =

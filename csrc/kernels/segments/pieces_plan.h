@@ -17,7 +17,7 @@ struct PiecesProblem {
   int element_bytes;
   int state_bytes;
   bool is_grouped;  // else each entry is a row of its own
-  bool rereads_more_than_cache;
+  bool is_sliced;   // rows go through the L2 a tile of columns at a time
 };
 
 // One launch of merge_pieces.cuh.

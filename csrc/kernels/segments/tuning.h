@@ -10,6 +10,15 @@ namespace gpuops::segments {
 
 inline constexpr int kBlockThreads = 256;
 
+// ---- Lookups
+
+// Words that a thread has in flight. Narrow ones need more to keep the memory bus busy.
+constexpr int lookup_words_per_thread(int word_bytes) {
+  return word_bytes == kMaxVectorBytes ? 4 : 8;
+}
+// While all blocks fit on the GPU at once, one word a thread ends sooner.
+inline constexpr int kSmallLookupBlocksPerSm = 8;
+
 // ---- Grouping
 
 // A block holds all the ids. With more of them, a hot row would take longer than a sort.

@@ -1,21 +1,11 @@
 // A block's tile of a few slices, and how its threads walk it to coalesce in global memory.
 #pragma once
 
+#include "kernels/common/small_divisor.h"
 #include "kernels/sort/elements.cuh"
 #include "kernels/sort/tuning.h"
 
 namespace gpuops::sort {
-
-// Divides by multiplying, while the product of value and divisor is below 2^31.
-struct SmallDivisor {
-  explicit SmallDivisor(int divisor)
-      : divisor(divisor), reciprocal(ceil_div(int64_t{1} << 31, divisor)) {}
-
-  __device__ int quotient(int value) const { return __umulhi(2 * value, reciprocal); }
-
-  int divisor;
-  uint32_t reciprocal;
-};
 
 struct BlockArgs {
   BlockPlan plan;

@@ -1,4 +1,3 @@
-#include "kernels/embedding/launch.h"
 #include "ops/embedding/backend.h"
 #include "ops/segments/gpu.h"
 
@@ -7,13 +6,8 @@ namespace {
 
 struct CudaBackend {
   static void look_up(const at::Tensor& weight, const Ids& ids, const at::Tensor& out) {
-    if (out.numel() == 0) return;
-    const Gpu gpu(weight);
-    const TableView table = table_to_read(weight);
-    const LookupPlan plan = plan_lookup(table, ids.count, gpu.limits());
-    gpu.run(plan, [&](void* /*workspace*/, auto stream) {
-      launch_lookup(plan, table, ids, address_to_write(out), stream);
-    });
+    if (out.numel() > 0)
+      segments::look_up(Gpu(weight), table_to_read(weight), ids, address_to_write(out));
   }
 
   static void sum_rows(const char* /*op*/, const at::Tensor& grad, const Job& job) {

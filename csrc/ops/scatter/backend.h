@@ -182,6 +182,7 @@ class Operators {
     Propagation job = job_of(views, listed, x, out, dim, reduce);
     job.weights = views.weights(weight, x);
     job.contest = views.contest(contest);
+    job.only_copies = !job.is_grouped() && !weight.defined() && !contest.rivals.defined();
     Backend::propagate(caller, out, job);
     return out;
   }

@@ -128,12 +128,16 @@ template <typename Acc>
 void propagate_as(const Propagation& job) {
   const CpuMessages<Acc> messages{job};
   const Groups& groups = job.edges.by_target;
-  if (groups.entries == nullptr) {
+  if (!job.is_grouped()) {
     return for_each_part(job.edges.count, job.width, job.width,
                          [&](uint32_t edge, int64_t column, int64_t size) {
                            RowBuffer<Acc> row(size);
-                           Add::clear(row.values);
-                           messages.template fold<Add>(row.values, edge, column);
+                           if (job.only_copies) {
+                             read_row(job.x, row_at(job.edges.sources, edge), column, row.values);
+                           } else {
+                             Add::clear(row.values);
+                             messages.template fold<Add>(row.values, edge, column);
+                           }
                            write_row(job.out, edge, column, row.values);
                          });
   }

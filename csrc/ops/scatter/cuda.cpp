@@ -28,6 +28,10 @@ struct CudaBackend {
 
   static void propagate(const Caller& /*caller*/, const at::Tensor& out, Propagation job) {
     const Gpu gpu(out);
+    if (const std::optional<TableView> table = table_to_look_up(job, gpu.limits())) {
+      segments::look_up(gpu, *table, job.edges.sources, job.out.data);
+      return;
+    }
     const bool is_zeroed = zeroes_first(job) && out.is_non_overlapping_and_dense();
     job.keeps_empty_rows |= is_zeroed;
     const segments::PiecesPlan plan = plan_propagation(job, gpu.limits());

@@ -11,4 +11,10 @@ inline ScratchSizes scratch_sizes(const Gpu& gpu) {
       ScratchSizes{});
 }
 
+inline void look_up(const Gpu& gpu, const TableView& table, const Ids& ids, void* out) {
+  const LookupPlan plan = plan_lookup(table, ids.count, gpu.limits());
+  gpu.run(plan,
+          [&](void* /*workspace*/, auto stream) { launch_lookup(plan, table, ids, out, stream); });
+}
+
 }  // namespace gpuops::segments

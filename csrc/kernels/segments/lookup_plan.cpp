@@ -1,11 +1,11 @@
-#include "kernels/embedding/plan.h"
+#include "kernels/segments/lookup_plan.h"
 
 #include <algorithm>
 
 #include "kernels/common/integer_math.h"
-#include "kernels/embedding/tuning.h"
+#include "kernels/segments/tuning.h"
 
-namespace gpuops::embedding {
+namespace gpuops::segments {
 
 LookupPlan plan_lookup(const TableView& table, int64_t ids, const DeviceLimits& limits) {
   const int vector = std::min(vector_limit(table), vector_capacity(table.dtype));
@@ -20,17 +20,16 @@ LookupPlan plan_lookup(const TableView& table, int64_t ids, const DeviceLimits& 
           .words_per_thread = words_per_thread,
           .row_words = row_words,
           .words = words,
-          .period = static_cast<uint32_t>(period),
-          .reciprocal = static_cast<uint32_t>(ceil_div(int64_t{1} << 31, period)),
+          .by_period = SmallDivisor(period),
           .max_rows = static_cast<uint32_t>(ceil_div(stretch - 1, period) + 1),
           .blocks = ceil_div(words, stretch)};
 }
 
 PlanSummary summarize(const LookupPlan& plan) {
   return {"lookup",
-          "words",
+          plan.row_words == 1 ? "words" : "stretches",
           {plan.blocks},
           {{"vector", plan.vector}, {"words_per_thread", plan.words_per_thread}}};
 }
 
-}  // namespace gpuops::embedding
+}  // namespace gpuops::segments

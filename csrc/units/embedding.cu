@@ -1,1 +1,0 @@
-#include "kernels/embedding/lookup.cu"
